@@ -1,0 +1,1 @@
+"""One platform each, one attempt per call. No database, no retry policy."""

@@ -1,0 +1,1 @@
+"""The program: store, delivery, agent, commands and front ends. These modules are internal."""

@@ -1,0 +1,1 @@
+"""Providers, the model loop and its tools."""

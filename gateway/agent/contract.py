@@ -1,0 +1,85 @@
+"""What a caller hands the agent and gets back. Importing this loads no SDK."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from cron.errors import Problem
+
+
+class AgentFailed(Problem):
+    """The task ended without a complete reply. The text is the cause, fit for an alert."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`call` takes the model's arguments. A `Problem` that it raises goes back to the model as the result."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema
+    call: Callable[[dict[str, Any]], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where the terminal, file and MCP tools work."""
+
+    directory: Path
+    environment: dict[str, str]
+    state_dir: Path  # the one folder of the home that the file tools may write
+
+
+@dataclass(frozen=True)
+class Image:
+    data: bytes
+    media_type: str
+
+
+class Spent(Struct, frozen=True):
+    """One answer from one model."""
+
+    model: str  # PROVIDER/MODEL
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None  # None when the price is unknown
+
+
+class ToolCall(Struct, frozen=True):
+    tool: str
+    arguments: dict[str, Any]
+    result: str
+    seconds: float
+
+
+class Meter(Protocol):
+    async def allow(self) -> None:
+        """Called before each request to a model. Raises `AgentFailed` when the budget is used up."""
+
+    async def spend(self, spent: Spent) -> None:
+        """Called after each answer, a cut-off one too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    instructions: str
+    prompt: str
+    workspace: Workspace
+    meter: Meter
+    model: str | None = None  # default: the settings' model
+    toolsets: Sequence[str] = ()  # the agent's own: terminal, file, web, and the names of MCP servers
+    tools: Sequence[Tool] = ()  # handed in: send_message, cronjob
+    history: Sequence[tuple[str, str]] = ()  # earlier turns: what the person said, and the reply
+    images: Sequence[Image] = ()
+    patient: bool = True  # whether to wait and try again when no model can be reached
+    transcript: list[ToolCall] = field(default_factory=list)  # filled as it goes, so a failure keeps it
+
+
+class Agent(Protocol):
+    async def answer(self, task: Task) -> str:
+        """The model's final reply, never empty. Cancelling it ends the tools' processes."""
+
+    async def close(self) -> None: ...

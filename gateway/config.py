@@ -1,0 +1,248 @@
+"""The settings in `config.toml`, with their defaults. `config.example.toml` explains each."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from cron.durations import parse_duration
+from cron.errors import BadInput, did_you_mean
+from cron.zones import find_zone, host_zone
+
+
+class Seconds(float):
+    """A duration above zero: "10m", or a number of seconds."""
+
+
+class Id(str):
+    """A chat's or person's id, which may be written as a number."""
+
+
+Count = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(ge=0)]
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+")]
+VariableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class AgentSettings(Table):
+    model: str | None = None
+    fallbacks: list[str] = []
+    inactivity_timeout: Seconds = Seconds(600)
+    max_steps: Count = 50
+    max_output_tokens: Count | None = None
+    max_tokens_per_day: Count | None = None
+    max_cost_per_day: Dollars | None = None
+    sandbox: Literal["none", "bubblewrap"] = "none"
+    fetch_private: list[str] = []
+
+
+class Provider(Table):
+    """A key that is left out keeps the built-in provider's value, where the name is a built-in one."""
+
+    api: Literal["openai", "anthropic"] | None = None
+    base_url: Url | None = None
+    api_key_env: list[VariableName] | VariableName | None = None
+    requires_finish_reason: bool = True
+
+    @property
+    def key_names(self) -> list[str]:
+        return [self.api_key_env] if isinstance(self.api_key_env, str) else self.api_key_env or []
+
+
+class Price(Table):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+
+
+class McpServer(Table):
+    command: list[str] = []
+    url: Url | None = None
+    env: list[VariableName] = []
+    token_env: VariableName | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("Give either command or url")
+
+
+class CronSettings(Table):
+    script_timeout: Seconds = Seconds(3600)
+    lease: Seconds = Seconds(30)
+    max_scripts: Count = 16
+    max_agents: Count = 4
+    keep_runs: Count = 200
+    shutdown_grace: Seconds = Seconds(25)
+    heartbeat_url: Url | None = None
+    heartbeat_every: Seconds = Seconds(60)
+
+
+class DeliverySettings(Table):
+    expire_after: Seconds = Seconds(86400)
+    send_timeout: Seconds = Seconds(30)
+    on_uncertain: Literal["resend", "hold"] = "resend"
+    alerts: str | None = None
+    show_job_name: bool = True
+    pacing: bool = True
+    max_sends_per_run: Count = 20
+    attach_from: list[str] = []
+
+
+class ChatSettings(Table):
+    max_turns: Count = 256
+    max_age: Seconds = Seconds(3600)
+    history_chars: Count = 60_000
+    max_jobs_per_user: Count = 20
+    shortest_interval: Seconds = Seconds(300)
+    messages_per_minute: Count = 30
+
+
+class PlatformSettings(Table):
+    home_channel: Id | None = None
+    admins: list[Id] = []
+    allowed_users: list[Id] = []
+
+
+class SlackSettings(PlatformSettings):
+    base_url: Url = "https://slack.com/api/"
+    mode: Literal["socket", "http"] = "socket"
+    command: Annotated[str, Meta(pattern=r"^/[\w-]{1,31}$")] = "/tickpost"
+
+
+class TelegramSettings(PlatformSettings):
+    base_url: Url = "https://api.telegram.org"
+    mode: Literal["polling", "webhook"] = "polling"
+    webhook_url: Url | None = None
+
+
+class Webhook(Table):
+    """`url_env` is for an address that is itself a secret."""
+
+    secret_env: VariableName
+    url: Url | None = None
+    url_env: VariableName | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.url) == bool(self.url_env):
+            raise ValueError("Give either url or url_env")
+
+
+class WebSettings(Table):
+    listen: Annotated[str, Meta(pattern=r"^\S+:\d{1,5}$")] | None = None
+    public_url: Url | None = None
+
+
+class LogSettings(Table):
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class Settings(Table):
+    timezone: str | None = None
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    providers: dict[str, Provider] = {}
+    prices: dict[str, Price] = {}
+    mcp: dict[str, McpServer] = {}
+    cron: CronSettings = field(default_factory=CronSettings)
+    delivery: DeliverySettings = field(default_factory=DeliverySettings)
+    chat: ChatSettings = field(default_factory=ChatSettings)
+    slack: SlackSettings = field(default_factory=SlackSettings)
+    telegram: TelegramSettings = field(default_factory=TelegramSettings)
+    webhooks: dict[str, Webhook] = {}
+    web: WebSettings = field(default_factory=WebSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+
+    @property
+    def zone(self) -> str:
+        return find_zone(self.timezone).key if self.timezone else host_zone()
+
+    def platform(self, name: str) -> PlatformSettings:
+        return {"slack": self.slack, "telegram": self.telegram}[name]
+
+    def secret_names(self) -> set[str]:
+        """The variables that these settings name as holding secrets."""
+        names: list[str | None] = [name for provider in self.providers.values() for name in provider.key_names]
+        names += [name for hook in self.webhooks.values() for name in (hook.secret_env, hook.url_env)]
+        names += [server.token_env for server in self.mcp.values()]
+        return {name for name in names if name}
+
+
+def load_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    return parse_settings(read_toml(path), str(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        hint = " It holds curly quotes, and TOML needs straight ones." if re.search("[=[,] *[“”„‘’]", text) else ""
+        raise BadInput(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def parse_settings(data: Mapping[str, Any], source: str) -> Settings:
+    try:
+        settings = msgspec.convert(_tidy(data, Settings, ""), Settings, dec_hook=_convert)
+        if settings.timezone:
+            find_zone(settings.timezone)
+    except msgspec.ValidationError as error:
+        cause, _, key = str(error).partition(" - at `$.")
+        raise BadInput(f"{source}: {key.rstrip('`')}: {cause}. See config.example.toml.") from error
+    except BadInput as error:
+        raise BadInput(f"{source}: {error}") from error
+    return settings
+
+
+def _tidy(value: Any, kind: Any, path: str) -> Any:
+    """Lower-cases keys and fixed choices, and names an unknown key by its whole path."""
+    if get_origin(kind) is Literal and isinstance(value, str):
+        if value.lower() not in get_args(kind):
+            raise BadInput(f'{path[:-1]} cannot be "{value}". Choose from: {", ".join(get_args(kind))}.')
+        return value.lower()
+    if not isinstance(value, dict):
+        return value
+    if get_origin(kind) is dict:
+        return {name: _tidy(item, get_args(kind)[1], f"{path}{name}.") for name, item in value.items()}
+    if not (isinstance(kind, type) and issubclass(kind, Table)):
+        return value
+    kinds = {name: hint for base in kind.__mro__ for name, hint in vars(base).get("__annotations__", {}).items()}
+    tidy = {}
+    for key, item in value.items():
+        name = key.lower()
+        if name not in kind.__struct_fields__:
+            known = kind.__struct_fields__
+            raise BadInput(f'No setting "{path}{key}".{did_you_mean(key, known)} Known here: {", ".join(known)}.')
+        if name in tidy:
+            raise BadInput(f'"{path}{name}" is set twice. Keep one.')
+        tidy[name] = _tidy(item, kinds[name], f"{path}{name}.")
+    return tidy
+
+
+def _convert(kind: type, value: Any) -> Any:
+    if kind is Id and type(value) in (str, int):
+        return Id(str(value).strip())
+    if kind is Seconds and type(value) in (str, int, float):
+        try:
+            seconds = parse_duration(value)
+        except BadInput as error:
+            raise ValueError(str(error).rstrip(".")) from error
+        if seconds <= 0:
+            raise ValueError("Expected a duration above zero")
+        return Seconds(seconds)
+    raise TypeError("Expected an id" if kind is Id else 'Expected a duration such as "10m"')

@@ -1,0 +1,65 @@
+"""The folder that holds one installation, with its settings and secrets read."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cron.errors import Problem
+from gateway.config import Settings, load_settings
+from gateway.secrets import Secrets, read_dotenv
+
+CHAT_PLATFORMS = ("slack", "telegram")
+
+_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TMPDIR")
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    settings: Settings
+    secrets: Secrets
+
+    @staticmethod
+    def locate(environ: Mapping[str, str] = os.environ) -> Path:
+        return Path(environ.get("TICKPOST_HOME") or "~/.tickpost").expanduser().resolve()
+
+    @classmethod
+    def load(cls, environ: Mapping[str, str] = os.environ) -> "Home":
+        """Reads the home that `environ` names, making its folders on first use."""
+        path = cls.locate(environ)
+        try:
+            if not path.exists():
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                (path / "scripts").mkdir(exist_ok=True)
+            settings = load_settings(path / "config.toml")
+        except OSError as error:
+            raise Problem(f"Cannot use {path} as the home: {error.strerror}. Check TICKPOST_HOME.") from error
+        return cls(path, settings, Secrets(environ, read_dotenv(path / ".env"), settings.secret_names()))
+
+    @property
+    def scripts(self) -> Path:
+        return self.path / "scripts"
+
+    @property
+    def skills(self) -> Path:
+        return self.path / "skills"
+
+    def state_dir(self, job_id: str) -> Path:
+        return self.path / "cron" / "state" / job_id
+
+    def output_dir(self, job_id: str) -> Path:
+        return self.path / "cron" / "output" / job_id
+
+    def bot_token(self, platform: str) -> str | None:
+        return self.secrets.get(f"{platform.upper()}_BOT_TOKEN")
+
+    @property
+    def platforms(self) -> list[str]:
+        """The chat platforms that are on."""
+        return [name for name in CHAT_PLATFORMS if self.bot_token(name)]
+
+    def clean_environment(self, zone: str, extra: Iterable[str] = ()) -> dict[str, str]:
+        """What scripts and tools get: a small fixed set, and the variables named in `extra`."""
+        found = {name: value for name in (*_INHERITED, *extra) if (value := self.secrets.get(name))}
+        return {"PATH": os.defpath, "LANG": "C.UTF-8", **found, "TZ": zone, "TICKPOST_HOME": str(self.path)}
