@@ -1,0 +1,169 @@
+"""What the fake platforms share: a record of what readers saw, faults on demand, and rate limits.
+
+A subclass checks a request, builds an `Arrival`, and returns `await self.take(request, arrival, reply)`.
+It words its platform's failures in `server_error`, `throttle` and `refusal`, and states its rates in `limits`.
+"""
+
+import asyncio
+import itertools
+import math
+import random
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.fakes.server import Server
+
+KINDS = ("error", "error_after", "throttle", "refuse", "drop", "drop_after", "hang", "hang_after")
+
+
+@dataclass
+class Arrival:
+    """A message or a file. For a file, `text` is its caption."""
+
+    id: str
+    chat: str
+    thread: str | None
+    text: str  # as a reader sees it
+    request: dict
+    private: bool = False
+    name: str | None = None
+    data: bytes | None = None
+    time: float = field(default_factory=time.time)
+
+
+@dataclass(eq=False)
+class Fault:
+    """One of KINDS. With `_after` the message is stored first, so it arrives though its sender cannot tell."""
+
+    kind: str
+    times: float = math.inf
+    skip: int = 0  # matching posts to let through first
+    chat: str | None = None
+    saying: str = ""
+    status: int = 500  # of an `error`
+    wait: int = 1  # seconds that a `throttle` asks for
+    code: object = None  # of a `refuse`, in the platform's own terms
+    strikes: list[float] = field(default_factory=list)
+
+    def __post_init__(self):
+        assert self.kind in KINDS, f"{self.kind} is none of {KINDS}"
+
+    def strike(self, arrival):
+        if len(self.strikes) >= self.times or self.chat not in (None, arrival.chat) or self.saying not in arrival.text:
+            return False
+        if self.skip > 0:
+            self.skip -= 1
+            return False
+        self.strikes.append(time.time())
+        return True
+
+
+@dataclass(frozen=True)
+class Limit:
+    """At most `count` posts in any `seconds`, among the posts that share `key`."""
+
+    key: object
+    count: int
+    seconds: float
+
+
+class Platform(Server):
+    def __init__(self):
+        super().__init__()
+        self.messages = []
+        self.files = []
+        self.faults = []
+        self.posts = 0  # every try that reached `take`
+        self.enforce_limits = False
+        self.throttled = 0  # 429s given for going over a limit
+        self.random_strikes = []  # (kind, arrival)
+        self._random = None
+        self._recent = defaultdict(deque)
+        self._numbers = itertools.count(1000)
+
+    def next_number(self):
+        return next(self._numbers)
+
+    def saying(self, needle, chat=None):
+        return [message for message in self.messages if needle in message.text and chat in (None, message.chat)]
+
+    def fail(self, kind, **details):
+        """Adds a `Fault` and returns it."""
+        fault = Fault(kind, **details)
+        self.faults.append(fault)
+        return fault
+
+    def fail_at_random(self, seed, share, kinds=("error", "throttle", "drop", "drop_after")):
+        """From now on that share of posts meets one of `kinds`."""
+        self._random = random.Random(seed), share, kinds
+
+    def heal(self):
+        self.faults, self._random = [], None
+
+    def limits(self, arrival):
+        return ()
+
+    def server_error(self, status):
+        return web.Response(status=status, text="<h1>Something broke</h1>", content_type="text/html")
+
+    def throttle(self, wait):
+        return web.Response(status=429, headers={"Retry-After": str(wait)})
+
+    def refusal(self, code):
+        """`code` is None for the platform's way to say that there is no such chat."""
+        raise NotImplementedError
+
+    def store(self, arrival):
+        (self.messages if arrival.data is None else self.files).append(arrival)
+
+    async def take(self, request, arrival, reply):
+        """Stores the post and answers with the JSON `reply`, unless a limit or a fault has other plans."""
+        self.posts += 1
+        if self.enforce_limits and (wait := self._wait_for_room(arrival)):
+            self.throttled += 1
+            return self.throttle(wait)
+        fault = self._fault_for(arrival)
+        if fault is None or fault.kind.endswith("_after"):
+            self.store(arrival)
+        return await self.act_out(request, fault) if fault else web.json_response(reply)
+
+    async def act_out(self, request, fault):
+        match fault.kind.removesuffix("_after"):
+            case "throttle":
+                return self.throttle(fault.wait)
+            case "refuse":
+                return self.refusal(fault.code)
+            case "hang":
+                await asyncio.Event().wait()  # cancelled when the client leaves
+            case "drop" if request.transport:
+                request.transport.abort()
+        return self.server_error(fault.status)
+
+    def _fault_for(self, arrival):
+        for fault in self.faults:
+            if fault.strike(arrival):
+                return fault
+        if self._random:
+            dice, share, kinds = self._random
+            if dice.random() < share:
+                fault = Fault(dice.choice(kinds))
+                self.random_strikes.append((fault.kind, arrival))
+                return fault
+        return None
+
+    def _wait_for_room(self, arrival):
+        now, wait = time.monotonic(), 0
+        limits = list(self.limits(arrival))
+        for limit in limits:
+            recent = self._recent[limit]
+            while recent and recent[0] <= now - limit.seconds:
+                recent.popleft()
+            if len(recent) >= limit.count:
+                wait = max(wait, math.ceil(recent[0] + limit.seconds - now))
+        if not wait:
+            for limit in limits:
+                self._recent[limit].append(now)
+        return wait
