@@ -1,0 +1,197 @@
+"""Running one process to its end: in a group of its own, with its output capped as it is read."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from cron.errors import Problem
+
+OUTPUT_LIMIT = 1_000_000
+GRACE = 2.0
+
+_CHUNK = 65536
+_CHUNKS_IN_A_PIPE = 16  # A process may grow its pipe to 1 MiB.
+_KEPT_AT_EACH_END = OUTPUT_LIMIT // 2
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    """How a process ended. A negative `exit_code` is the signal that ended it."""
+
+    exit_code: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+
+
+async def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float | None,
+    merge_stderr: bool = False,
+    on_output: Callable[[], None] | None = None,
+) -> Finished:
+    """Run until the process itself exits. A timeout or a cancellation ends its whole group.
+
+    What it leaves running gets no signal, but nobody reads that output any more.
+    """
+    process = _spawn(argv, cwd, env, merge_stderr)
+    stdout, stderr = _Output(), _Output()
+    timed_out = False
+    with (
+        stdout.reading(process.stdout, on_output),
+        stderr.reading(process.stderr, on_output),
+        _watching(process) as exited,
+    ):
+        try:
+            async with asyncio.timeout(timeout):
+                await exited.wait()
+        except TimeoutError:
+            # A busy loop can see the deadline before it sees an exit that came in time.
+            if timed_out := process.poll() is None:
+                await _end_group(process, exited)
+        except asyncio.CancelledError:
+            await _end_group(process, exited)
+            raise
+    return Finished(process.wait(), stdout.text(), stderr.text(), timed_out)
+
+
+def _spawn(argv: Sequence[str], cwd: Path, env: Mapping[str, str], merge_stderr: bool) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            argv,
+            bufsize=0,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        place = f" in {cwd}" if str(error.filename) == str(cwd) else ""
+        raise Problem(f"Cannot start {argv[0]}{place}: {error.strerror}.") from error
+    except ValueError as error:
+        raise Problem(f"Cannot start {argv[0]}: {error} in its arguments or environment.") from error
+
+
+@contextlib.contextmanager
+def _watching(process: subprocess.Popen[bytes]) -> Iterator[asyncio.Event]:
+    """An event that is set when the process exits."""
+    loop, exited = asyncio.get_running_loop(), asyncio.Event()
+
+    def wait_in_thread() -> None:
+        process.wait()
+        with contextlib.suppress(RuntimeError):  # The loop may have closed meanwhile.
+            loop.call_soon_threadsafe(exited.set)
+
+    def on_exit() -> None:
+        loop.remove_reader(pidfd)
+        process.poll()
+        exited.set()
+
+    try:
+        pidfd: int = getattr(os, "pidfd_open")(process.pid)  # noqa: B009
+    except (AttributeError, OSError):  # macOS, Linux before 5.3, and some containers
+        pidfd = -1
+    if pidfd < 0:
+        threading.Thread(target=wait_in_thread, daemon=True).start()
+        yield exited
+        return
+    loop.add_reader(pidfd, on_exit)
+    try:
+        yield exited
+    finally:
+        if not exited.is_set():
+            loop.remove_reader(pidfd)
+        os.close(pidfd)
+
+
+async def _end_group(process: subprocess.Popen[bytes], exited: asyncio.Event) -> None:
+    """Ask the group to stop, and kill what is left of it after the grace period."""
+    _signal_group(process.pid, signal.SIGTERM)
+    try:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(GRACE):
+                await exited.wait()
+                while _signal_group(process.pid, 0):  # noqa: ASYNC110 (no event tells that a group is empty)
+                    await asyncio.sleep(0.02)
+    finally:
+        _signal_group(process.pid, signal.SIGKILL)
+    await exited.wait()
+
+
+def _signal_group(group: int, number: int) -> bool:
+    """Whether anyone was there to get the signal."""
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):  # macOS says "not permitted" of a group of zombies.
+        return False
+    return True
+
+
+class _Output:
+    """The start and the end of one stream."""
+
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._size = 0
+
+    @contextlib.contextmanager
+    def reading(self, pipe: IO[bytes] | None, on_output: Callable[[], None] | None) -> Iterator[None]:
+        """Collect from the pipe while the block runs, then take what it still holds and close it."""
+        if pipe is None:
+            yield
+            return
+        loop, descriptor = asyncio.get_running_loop(), pipe.fileno()
+
+        def close() -> None:
+            if not pipe.closed:
+                loop.remove_reader(descriptor)
+                pipe.close()
+
+        def read_once() -> bool:
+            try:
+                chunk = os.read(descriptor, _CHUNK)
+            except BlockingIOError:
+                return False
+            if not chunk:
+                close()
+                return False
+            self._add(chunk)
+            if on_output:
+                on_output()
+            return True
+
+        os.set_blocking(descriptor, False)
+        loop.add_reader(descriptor, read_once)
+        try:
+            yield
+            # Bounded, because a process left running may write for ever.
+            for _ in range(_CHUNKS_IN_A_PIPE):
+                if pipe.closed or not read_once():
+                    break
+        finally:
+            close()
+
+    def _add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        room = _KEPT_AT_EACH_END - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        del self._tail[:-_KEPT_AT_EACH_END]
+
+    def text(self) -> str:
+        left_out = self._size - len(self._head) - len(self._tail)
+        note = f"\n[... {left_out:,} bytes left out ...]\n".encode() if left_out else b""
+        return (self._head + note + self._tail).decode("utf-8-sig", "replace").replace("\0", "")
