@@ -1,0 +1,206 @@
+"""Five-field cron expressions, as Debian's cron reads them.
+
+croniter finds the days. It is given only spelt-out lists, because it reads `5-5`, a weekday of `1/2`, `5L` and
+two restricted day fields differently from Debian, and no zone, because it fires twice in a repeated hour.
+"""
+
+import functools
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from cron.errors import BadInput, did_you_mean
+from cron.schedule.wording import MONTHS, WEEKDAYS, clock_times, listed, spans
+
+_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_LAST = 0
+_ORDINALS = ("last", "first", "second", "third", "fourth", "fifth")
+_EVERY_DAY = "0 0 * * *"
+
+
+@dataclass(frozen=True)
+class _Field:
+    title: str
+    low: int
+    high: int
+    names: tuple[str, ...] = ()
+
+    def value(self, text: str) -> int:
+        for number, name in enumerate(self.names, 1):
+            if text in (name.lower(), name[:3].lower()):
+                return number
+        if text.isascii() and text.isdigit() and self.low <= int(text) <= self.high:
+            return int(text)
+        or_name = f" or a name such as {self.names[0][:3].lower()}" if self.names else ""
+        raise BadInput(f'The {self.title} field takes {self.low} to {self.high}{or_name}, not "{text}".')
+
+    def values(self, term: str) -> range:
+        """The values of one term of a list: `*`, `5` or `1-5`, with or without a step."""
+        span, slash, step = term.partition("/")
+        longest = self.high - self.low + 1
+        if slash and not (step.isascii() and step.isdigit() and 1 <= int(step) <= longest):
+            raise BadInput(
+                f'A step in the {self.title} field is 1 to {longest}, not "{step}". '
+                'For a longer beat, use an interval such as "every 90m".'
+            )
+        start, dash, end = span.partition("-")
+        if span == "*":
+            first, last = self.low, self.high
+        else:
+            # Sunday is both 0 and 7: it starts `sun-thu` and ends `fri-sun`.
+            first = self.value(start) % 7 if start.startswith("sun") else self.value(start)
+            last = self.value(end) if dash else self.high if slash else first
+            if self.names is WEEKDAYS and (end == "0" or end.startswith("sun")):
+                last = 7 if first else 0
+        if last < first:
+            mend = f"{first}-{self.high},{self.low}-{last}"
+            raise BadInput(f'The range "{span}" in the {self.title} field runs backwards. Write it as {mend}.')
+        return range(first, last + 1, int(step or 1))
+
+    def read(self, terms: list[str]) -> frozenset[int]:
+        return frozenset(value for term in terms for value in self.values(term))
+
+    def text(self, values: frozenset[int]) -> str:
+        return "*" if len(values) > self.high - self.low else ",".join(map(str, sorted(values)))
+
+
+_MINUTE = _Field("minute", 0, 59)
+_HOUR = _Field("hour", 0, 23)
+_DAY = _Field("day-of-month", 1, 31)
+_MONTH = _Field("month", 1, 12, MONTHS)
+_WEEKDAY = _Field("day-of-week", 0, 7, WEEKDAYS)
+
+
+@dataclass(frozen=True)
+class Expression:
+    minutes: frozenset[int]
+    hours: frozenset[int]
+    days: frozenset[int]
+    last_day: bool
+    months: frozenset[int]
+    weekdays: frozenset[int]  # Sunday is 0
+    nth_weekdays: frozenset[tuple[int, int]]  # (weekday, which one of the month)
+    either_day: bool  # Neither day field starts with a star, so one match is enough.
+    fixed: bool  # Neither the minute nor the hour starts with a star.
+
+    @functools.cached_property
+    def minutes_of_day(self) -> tuple[int, ...]:
+        return tuple(sorted(60 * hour + minute for hour in self.hours for minute in self.minutes))
+
+    def first_day(self, start: date) -> date | None:
+        """The first matching day from `start` on."""
+        return min(filter(None, (_first_day(calendar, start) for calendar in self._calendars)), default=None)
+
+    @functools.cached_property
+    def _calendars(self) -> list[str]:
+        """Expressions whose fields must all match. A day that matches any of them is a day of this one."""
+        days = _DAY.text(self.days)
+        if self.last_day and days != "*":
+            days = f"{days},L".lstrip(",")
+        weekdays = [f"L{day}" if nth == _LAST else f"{day}#{nth}" for day, nth in self.nth_weekdays]
+        if self.weekdays:
+            weekdays.append("*" if len(self.weekdays) == 7 else _WEEKDAY.text(self.weekdays))
+        pairs = [(days, "*"), ("*", weekdays[0])] if self.either_day else [(days, each) for each in weekdays]
+        return [f"0 0 {day} {_MONTH.text(self.months)} {weekday}" for day, weekday in pairs]
+
+    def describe(self) -> str:
+        months = ""
+        if len(self.months) < 12:
+            months = f"in {listed(spans(self.months, lambda month: MONTHS[month - 1]))}"
+        days = self._days_in_words()
+        if len(self.minutes_of_day) <= 6:
+            parts = [f"At {clock_times(self.minutes_of_day)} {days or 'every day'}", months]
+        else:
+            parts = [self._times_in_words(), days, months]
+        return ", ".join(filter(None, parts))
+
+    def _times_in_words(self) -> str:
+        from cron_descriptor import Options, get_description
+
+        fields = f"{_compact(self.minutes, 60)} {_compact(self.hours, 24)} * * *"
+        return str(get_description(fields, Options(locale_code="en_US", use_24hour_time_format=True)))
+
+    def _days_in_words(self) -> str:
+        any_day, any_weekday = len(self.days) == 31, len(self.weekdays) == 7
+        if (any_day or any_weekday) if self.either_day else (any_day and any_weekday):
+            return ""
+        weekdays = spans(((day - 1) % 7 for day in self.weekdays), WEEKDAYS.__getitem__)
+        weekdays += [f"the {_ORDINALS[n]} {WEEKDAYS[day - 1]} of the month" for day, n in sorted(self.nth_weekdays)]
+        if any_day:
+            return f"on {listed(weekdays)}"
+        numbered = [f"day{'s' * (len(self.days) > 1)} {listed(spans(self.days))}"] if self.days else []
+        days = f"on {listed(numbered + ['the last day'] * self.last_day)} of the month"
+        if any_weekday:
+            return days
+        return f"{days}, {'and also' if self.either_day else 'only'} on {listed(weekdays)}"
+
+
+@functools.lru_cache(maxsize=4096)
+def read_expression(text: str) -> Expression:
+    """Raises BadInput with the reason alone."""
+    text = text.strip().lower()
+    if text.startswith("@") and text not in _ALIASES:
+        raise BadInput(f"The short forms are {', '.join(_ALIASES)}.{did_you_mean(text, _ALIASES)}")
+    fields = _ALIASES.get(text, text).split()
+    if len(fields) != 5:
+        ambiguous = ' A sixth could be seconds or a year; for seconds, write "every 30s".' * (len(fields) == 6)
+        raise BadInput(
+            f"A cron expression has five fields (minute, hour, day, month, weekday), not {len(fields)}.{ambiguous}"
+        )
+    minute, hour, day, month, weekday = fields
+    day, weekday = ("*" if field == "?" else field for field in (day, weekday))
+    nth = {term: found for term in weekday.split(",") if (found := _nth_weekday(term))}
+    either_day = not day.startswith("*") and not weekday.startswith("*")
+    if nth and either_day:
+        raise BadInput("Programs disagree on # or L in the weekday field beside a day of the month. Set the day to *.")
+    return Expression(
+        minutes=_MINUTE.read(minute.split(",")),
+        hours=_HOUR.read(hour.split(",")),
+        days=_DAY.read([term for term in day.split(",") if term != "l"]),
+        last_day="l" in day.split(","),
+        months=_MONTH.read(month.split(",")),
+        weekdays=frozenset(n % 7 for n in _WEEKDAY.read([term for term in weekday.split(",") if term not in nth])),
+        nth_weekdays=frozenset(nth.values()),
+        either_day=either_day,
+        fixed=not minute.startswith("*") and not hour.startswith("*"),
+    )
+
+
+def _nth_weekday(term: str) -> tuple[int, int] | None:
+    if last := re.fullmatch(r"l(\w+)|(\w+?)#?l", term):
+        return _WEEKDAY.value(last[1] or last[2]) % 7, _LAST
+    day, mark, nth = term.partition("#")
+    if not mark:
+        return None
+    if nth not in ("1", "2", "3", "4", "5"):
+        raise BadInput(f'After # in the day-of-week field comes 1 to 5, not "{nth}".')
+    return _WEEKDAY.value(day) % 7, int(nth)
+
+
+def _compact(values: frozenset[int], size: int) -> str:
+    """A step only where it keeps its beat: `*/45` is not every 45 minutes."""
+    step = size // len(values)
+    if len(values) > 1 and size % step == 0 and values == frozenset(range(0, size, step)):
+        return "*" if step == 1 else f"*/{step}"
+    return ",".join(spans(values)).replace(" to ", "-")
+
+
+@functools.lru_cache(maxsize=8192)
+def _first_day(calendar: str, start: date) -> date | None:
+    if calendar == _EVERY_DAY:
+        return start
+    from croniter import CroniterBadDateError, croniter
+
+    before = datetime.combine(start, time.min) - timedelta(minutes=1)
+    try:
+        return croniter(calendar, before, day_or=False).get_next(datetime).date()
+    except CroniterBadDateError:
+        return None
