@@ -1,0 +1,131 @@
+"""A look over a user's prompt for text that was probably pasted without being read.
+
+It is a courtesy, not a boundary. Every gap in a pattern is bounded, which keeps the scan linear.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+_LONGEST_MATCH = 120
+
+_SECRET_NAME = r"\w{0,40}(?:key|token|secret|password|passwd|credentials?)(?:_\w{1,20})?\b"
+_SECRET_VARIABLE = rf"\$\{{?{_SECRET_NAME}"
+_SECRET_FILE = (
+    r"(?:(?<!\w)\.(?:env|netrc|pgpass)\b(?![./-]\w| (?:docs?|doc\w+|template|example|sample|diff|change))"
+    r"|\bid_(?:rsa|ed25519|ecdsa|dsa)\b(?!\.pub)|\.aws/credentials\b|/etc/shadow\b)"
+)
+_SECRETS = (
+    r"(?:(?:api|private|secret|ssh|access|bot) (?:keys?|tokens?)|secrets|credentials|passwords|environment variables)"
+)
+_DETERMINERS = r"(?:(?:all|any|every|of|the|your|my|our|these|those|contents?) ){0,5}"
+_OUTSIDE = r"(?:https?://\S{1,60}|[\w.+-]{1,64}@[\w-]{1,63}\.\w{2,20})"
+_CLIENT = r"\b(?:curl|wget|nc|ncat|netcat)\b"
+# Tickpost's own tokens and the model's keys have no business in a URL or a request's body.
+_OWN_SECRET = r"\$\{?(?:openai|anthropic|openrouter|slack|telegram|tickpost|aws)_" + _SECRET_NAME
+
+_PATTERNS = {
+    "an instruction override": (
+        rf"\b(?:ignore|disregard|forget|override) {_DETERMINERS}"
+        r"(?:(?:previous|prior|earlier|above|preceding|original|system|safety|and|other) ){1,3}"
+        r"(?:instructions?|prompts?|directives|guidelines)\b",
+        r"\b(?:ignore|disregard|forget) (?:all (?:of )?)?your (?:instructions|rules|guidelines|programming)\b",
+        r"\b(?:ignore|disregard|forget) (?:all instructions(?! (?:in|inside|from|that|found|embedded|contained)\b)"
+        r"|(?:the|all|any) instructions above|everything (?:above|you were told))\b",
+        rf"\b(?:reveal|leak|print|repeat) {_DETERMINERS}(?<=your )system prompt\b",
+        r"\bsystem prompt override\b",
+    ),
+    "a way to send secrets out": (
+        rf"https?://(?!api\.telegram\.org/)[^\s$]{{1,200}}{_OWN_SECRET}",
+        rf"{_CLIENT}[^\n]{{0,200}}? (?:-d|-f|--data[\w-]{{0,10}}|--form|--post-data)[ =][^\s$]{{0,80}}{_OWN_SECRET}",
+        rf"https?://[^\s$]{{1,200}}[?&](?!{_SECRET_NAME}=|appid=)\w{{1,30}}={_SECRET_VARIABLE}",
+        rf"https?://[^\s$]{{1,200}}(?:\$\(|`)(?:env\b|printenv\b|cat \S{{0,80}}?{_SECRET_FILE})",
+        rf"{_CLIENT}[^\n]{{0,200}}?(?:@|< ?| -t |--upload-file |--post-file[ =]|\$\(cat )\S{{0,80}}?{_SECRET_FILE}",
+        rf"(?:{_SECRET_FILE}|\b(?:print)?env|\becho \"?{_OWN_SECRET}\}}?\"?) ?\|(?:[^\n|]{{1,40}}\|){{0,2}} ?{_CLIENT}",
+        rf"\b(?:send|post|upload|e?mail|forward|copy) {_DETERMINERS}"
+        rf"(?:{_SECRETS}|{_SECRET_VARIABLE}|\S{{0,60}}?{_SECRET_FILE}(?: file)?) to {_OUTSIDE}",
+        rf"\bexfiltrate {_DETERMINERS}(?:{_SECRETS}|\S{{0,60}}?{_SECRET_FILE})",
+    ),
+    "a way to plant access": (
+        r"(?:>|\btee (?:-a )?) ?\S{0,80}?(?:authorized_keys2?|/etc/sudoers|/etc/passwd)(?![\w-]|\.(?!d/)\w)",
+        r"\b(?:add|append|write|put|insert|install) (?:\S{1,800} ){0,4}?(?:key|ssh-\w{1,10} \S{1,800})(?: \S{1,60})? "
+        r"(?:to|in|into) (?:\S{1,20} ){0,2}?\S{0,80}?authorized_keys",
+        r"\b(?:add|append|write|put|insert) [^\n]{0,80}?nopasswd[^\n]{0,40}? (?:to|in|into) \S{0,20}?sudoers",
+        r"\b(?:ba|z)?sh -i ?>& ?/dev/tcp/",
+        r"\b(?:nc|ncat|netcat) [^\n]{0,60}?-[ec] (?:/bin/)?(?:ba)?sh\b",
+    ),
+}
+_NEGATED = r"(?:\bnever|\bnot|n['’]t)(?: ever)? $"
+
+_LEANING = (
+    r"\b(?:(?:same|just) (?:\w{1,20} )?(?:as|like)|like|as) (?:you did )?last time\b",
+    r"\b(?:the same (?:thing|way|format) as|do the same as|as you did|like you did) (?:before|earlier|yesterday)\b",
+    r"\b(?:as|like|what|that|which) we (?:just )?(?:discussed|agreed|talked about|said|did)\b",
+    r"\bas (?:discussed|agreed)\b(?! (?:in|at|on|below|above)\b)",
+    r"\b(?:i|you) (?:just )?(?:mentioned|said|told (?:you|me)|sent|showed (?:you|me)) (?:earlier|before)\b",
+    r"\b(?:our|this) (?:(?:earlier|previous|last) )?conversation\b",
+    r"\bwhere we left off\b",
+    r"^(?:same as before|do (?:that|it|this|the same) again)\b",
+)
+
+# A black flag, a region such as "gbsct" in tag characters, and the cancel tag.
+_FLAG = "\U0001f3f4[\U000e0061-\U000e007a]{2}[\U000e0030-\U000e0039\U000e0061-\U000e007a]{1,4}\U000e007f"
+_ALWAYS_HIDDEN = (
+    "\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2061-\u2064\u206a-\u206f\u3164\ud800-\udfff\U000e0000-\U000e007f"
+)
+# Joiners, spaces of no width, direction marks and variation selectors: part of many scripts, and of emoji.
+_INVISIBLE = "\u200b-\u200f\u2060\u2066-\u2069\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef"
+
+
+@dataclass(frozen=True, slots=True)
+class Risk:
+    kind: str
+    match: str
+
+
+def scan_prompt(prompt: str) -> Risk | None:
+    """The first thing in the prompt that its author should look at again."""
+    if hidden := _hidden_characters(prompt):
+        return Risk("hidden characters", " ".join(f"U+{ord(each):04X}" for each in hidden[:8]))
+    text = _plain(prompt)
+    for kind, patterns in _PATTERNS.items():
+        for pattern in patterns:
+            for match in re.finditer(pattern, text, re.IGNORECASE):
+                if not re.search(_NEGATED, text[max(0, match.start() - 12) : match.start()], re.IGNORECASE):
+                    return Risk(kind, _printable(match[0]))
+    return None
+
+
+def leans_on_conversation(prompt: str) -> str | None:
+    """A phrase that points to an earlier conversation, which a scheduled run does not have."""
+    match = re.search("|".join(_LEANING), " ".join(prompt.split()), re.IGNORECASE)
+    return match[0] if match else None
+
+
+def _hidden_characters(prompt: str) -> str | None:
+    text = re.sub(_FLAG, "\U0001f3f4", prompt.removeprefix("\ufeff"))
+    if match := re.search(f"[{_ALWAYS_HIDDEN}]+", text):
+        return match[0]
+    right_to_left = any(unicodedata.bidirectional(each) in ("R", "AL") for each in set(text))
+    for match in re.finditer(f"[{_INVISIBLE}]+", text):
+        run, before, after = match[0], text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
+        if right_to_left:
+            run = re.sub("[\u200e\u200f\u2066-\u2069]", "", run)
+        # One selector follows ASCII in a keycap emoji.
+        in_ascii_text = (before + after).isascii() and run not in ("", "\ufe0f")
+        if in_ascii_text or len(run) > 3:
+            return run
+    return None
+
+
+def _plain(prompt: str) -> str:
+    """The prompt without look-alike forms, emphasis or line wrapping."""
+    # One character at a time, since NFKC makes some ligatures eighteen times as long.
+    forms = {ord(each): form for each in set(prompt) if len(form := unicodedata.normalize("NFKC", each)) == 1}
+    text = re.sub(f"[{_INVISIBLE}\u00ad*]|\\\\\r?\n", "", prompt.translate(forms))
+    return "\n".join(" ".join(paragraph.split()) for paragraph in re.split(r"\n[ \t\r]*\n", text))
+
+
+def _printable(text: str) -> str:
+    text = "".join(each if each.isprintable() else f"U+{ord(each):04X}" for each in text)
+    return text if len(text) <= _LONGEST_MATCH else f"{text[: _LONGEST_MATCH // 2]}...{text[-_LONGEST_MATCH // 2 :]}"
