@@ -1,0 +1,188 @@
+"""Skills and project context: instructions that a job's prompt takes from files."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from cron.errors import BadInput, did_you_mean
+
+SKILL_LIMIT = 100_000
+CONTEXT_LIMIT = 20_000
+FILES_LIMIT = 50
+
+_CONTEXT_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
+_NOT_CONTENT = ("node_modules", "__pycache__")
+_DEEPEST = 4
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str
+    category: str | None
+    folder: Path
+    body: str
+    required_env: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+def list_skills(skills_dir: Path) -> tuple[list[Skill], list[str]]:
+    """The skills that can be used, and what is wrong with each of the others."""
+    skills, broken = _read_all(skills_dir)
+    return skills, list(broken.values())
+
+
+def load_skill(skills_dir: Path, name: str) -> Skill:
+    """The skill with that name, folder name or category/name, in any letter case."""
+    wanted = name.strip().strip("/").casefold()
+    skills, broken = _read_all(skills_dir)
+    found = {skill.folder: skill for skill in skills if wanted in _names(skills_dir, skill.folder, skill.name)}
+    folders = [*found, *(folder for folder in broken if wanted in _names(skills_dir, folder, folder.name))]
+    # A full path settles it, or a skill outside any category could not be told from its namesake inside one.
+    folders = [folder for folder in folders if _path(skills_dir, folder).casefold() == wanted] or folders
+    if not folders:
+        hint = did_you_mean(name, [skill.name for skill in skills])
+        unread = f" {len(broken)} could not be read." if broken else ""
+        raise BadInput(f'No skill "{name}" in {skills_dir}.{hint}{unread} See `tickpost skills list`.', "skills")
+    if len(folders) > 1:
+        candidates = ", ".join(_path(skills_dir, folder) for folder in folders)
+        raise BadInput(f'The skill name "{name}" is ambiguous. Use one of: {candidates}.', "skills")
+    if folders[0] in broken:
+        raise BadInput(broken[folders[0]], "skills")
+    return found[folders[0]]
+
+
+def project_context(workdir: Path) -> tuple[str, str] | None:
+    """The name and text of the first context file in the workdir that says anything."""
+    for name in _CONTEXT_FILES:
+        if not os.path.isfile(workdir / name):  # noqa: PTH113 (Path's own can raise)
+            continue
+        text = _read_text(workdir / name, CONTEXT_LIMIT, "workdir")
+        if len(text) > CONTEXT_LIMIT:
+            text = f"{text[:CONTEXT_LIMIT]}\n[... cut at {CONTEXT_LIMIT:,} characters; the rest is in {name} ...]"
+        if text.strip():
+            return name, text.strip()
+    return None
+
+
+def _path(skills_dir: Path, folder: Path) -> str:
+    return folder.relative_to(skills_dir).as_posix()
+
+
+def _names(skills_dir: Path, folder: Path, name: str) -> set[str]:
+    names = (name, folder.name, _path(skills_dir, folder), f"{_path(skills_dir, folder.parent)}/{name}")
+    return {each.casefold() for each in names}
+
+
+def _read_all(skills_dir: Path) -> tuple[list[Skill], dict[Path, str]]:
+    skills, broken = [], {}
+
+    def unreadable(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            broken[Path(error.filename)] = f"Cannot read the folder {error.filename}: {error.strerror}."
+
+    for root, folders, files in os.walk(skills_dir, onerror=unreadable, followlinks=True):
+        folder = Path(root)
+        file = next((name for name in sorted(files) if name.lower() == "skill.md"), None)
+        if file and folder != skills_dir:
+            folders.clear()
+            try:
+                skills.append(_read_skill(skills_dir, folder / file))
+            except BadInput as error:
+                broken[folder] = str(error)
+        elif len(folder.relative_to(skills_dir).parts) >= _DEEPEST:
+            folders.clear()
+        else:
+            here = folder.resolve()  # A link back to a folder above would list its skills again.
+            folders[:] = [name for name in _visible(folders) if not here.is_relative_to((folder / name).resolve())]
+    return skills, broken
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith(".") and name not in _NOT_CONTENT)
+
+
+def _read_text(path: Path, limit: int, field: str) -> str:
+    """Up to one character more than the limit."""
+    try:
+        if not path.is_file():
+            raise BadInput(f"Cannot read {path}: it is not a file, or it is a link to a missing one.", field)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.", field) from error
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.", field) from error
+    if "\0" in text:
+        raise BadInput(f"{path} holds NUL characters. Remove them, or save it as UTF-8 if it is UTF-16.", field)
+    return text
+
+
+def _read_skill(skills_dir: Path, path: Path) -> Skill:
+    text = _read_text(path, SKILL_LIMIT, "skills")
+    if len(text) > SKILL_LIMIT:
+        raise BadInput(f"{path} is over the limit of {SKILL_LIMIT:,} characters. Move detail into files beside it.")
+    front, body = _split(path, text.strip())
+    name, description = (front.get(key, "") for key in ("name", "description"))
+    if not isinstance(name, str):
+        raise BadInput(f"The name in {path} must be text. Put it in quotes.")
+    if not isinstance(description, str):
+        raise BadInput(f"The description in {path} must be text. Put it in quotes.")
+    if not (body or description):
+        raise BadInput(f"{path} is empty. Write the skill's instructions in it.")
+    folder = path.parent
+    return Skill(
+        name=name.strip() or folder.name,
+        description=" ".join(description.split()),
+        category=None if folder.parent == skills_dir else _path(skills_dir, folder.parent),
+        folder=folder,
+        body=body,
+        required_env=_required_env(path, front.get("required_environment_variables") or []),
+        files=tuple(islice((file for file in _bundled(folder) if file != path.name), FILES_LIMIT)),
+    )
+
+
+def _split(path: Path, text: str) -> tuple[dict[str, object], str]:
+    """The front matter, with its keys in lower case, and the body."""
+    if not (match := _FRONT_MATTER.match(text)):
+        if re.match(r"---\s*\n[\w-]+:", text):
+            raise BadInput(f"The front matter of {path} never ends. Close it with a line of ---.")
+        return {}, text
+    import yaml
+
+    try:
+        # BaseLoader keeps every scalar as text, so `name: no` and `name: 1.10` stay as written.
+        front = yaml.load(match[1], yaml.BaseLoader) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = str(error).splitlines()[0]
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            cause = f"{error.problem} on line {error.problem_mark.line + 2}"
+        mend = "Quote values that hold a colon, and indent with spaces."
+        raise BadInput(f"The front matter of {path} is not valid YAML: {cause}. {mend}") from error
+    if not isinstance(front, dict):
+        raise BadInput(f'The front matter of {path} must be lines of "key: value".')
+    return {key.lower(): value for key, value in front.items()}, text[match.end() :].strip()
+
+
+def _required_env(path: Path, value: object) -> tuple[str, ...]:
+    if value in ("null", "~"):
+        return ()
+    if isinstance(value, str):
+        value = value.replace(",", " ").split()
+    names = []
+    for entry in value if isinstance(value, list) else [value]:
+        name = entry.get("name") if isinstance(entry, dict) else entry
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)):
+            raise BadInput(f'Each of required_environment_variables in {path} must be like API_KEY or "name: API_KEY".')
+        names.append(name)
+    return tuple(dict.fromkeys(names))
+
+
+def _bundled(folder: Path) -> Iterator[str]:
+    for root, folders, files in os.walk(folder):
+        folders[:] = _visible(folders)
+        yield from (_path(folder, Path(root, name)) for name in _visible(files))

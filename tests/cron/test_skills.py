@@ -1,0 +1,125 @@
+import pytest
+
+from cron.errors import BadInput
+from cron.skills import CONTEXT_LIMIT, FILES_LIMIT, SKILL_LIMIT, Skill, list_skills, load_skill, project_context
+
+TEXT = """---
+name: Release-Notes
+description: >
+  Draft notes
+  for a café
+required_environment_variables:
+  - REPO
+  - name: FORGE_TOKEN
+    prompt: Your token
+---
+Group by area.
+
+---
+Keep it short.
+"""
+
+
+def write(root, name, content):
+    path = root / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [TEXT, "\ufeff" + TEXT, TEXT.replace("\n", "\r\n"), "\n" + TEXT.replace("---\nname", "--- \nName")],
+    ids=["clean", "bom", "crlf", "loose"],
+)
+def test_a_skill_reads_the_same_however_it_was_saved(tmp_path, content):
+    write(tmp_path, "dev/notes/SKILL.md", content)
+    for name in ("references/style.md", ".git/HEAD", "references/SKILL.md"):
+        write(tmp_path, f"dev/notes/{name}", "bundled")
+    expected = Skill(
+        name="Release-Notes",
+        description="Draft notes for a café",
+        category="dev",
+        folder=tmp_path / "dev/notes",
+        body="Group by area.\n\n---\nKeep it short.",
+        required_env=("REPO", "FORGE_TOKEN"),
+        files=("references/SKILL.md", "references/style.md"),
+    )
+    assert list_skills(tmp_path) == ([expected], [])
+    for name in ("release-notes", "NOTES", "dev/notes", "Dev/release-notes"):
+        assert load_skill(tmp_path, name) == expected
+
+
+def test_a_skill_needs_no_front_matter_and_lists_only_so_many_files(tmp_path):
+    write(tmp_path, "terse/skill.md", "Be brief.")
+    for number in range(FILES_LIMIT + 5):
+        write(tmp_path, f"terse/{number}.txt", "")
+    skill = load_skill(tmp_path, "terse")
+    assert (skill.name, skill.category, skill.body, len(skill.files)) == ("terse", None, "Be brief.", FILES_LIMIT)
+
+
+def test_linked_folders_are_followed_and_loops_are_not(tmp_path):
+    write(tmp_path, "elsewhere/terse/SKILL.md", "Be brief.")
+    (skills := tmp_path / "skills").mkdir()
+    (skills / "team").symlink_to(tmp_path / "elsewhere")
+    (skills / "again").symlink_to(skills)
+    assert [(skill.category, skill.name) for skill in list_skills(skills)[0]] == [("team", "terse")]
+
+
+def test_an_ambiguous_name_is_refused_and_a_path_settles_it(tmp_path):
+    for folder in ("a/terse", "b/terse"):
+        write(tmp_path, f"{folder}/SKILL.md", folder)
+    with pytest.raises(BadInput, match="a/terse, b/terse"):
+        load_skill(tmp_path, "terse")
+    assert load_skill(tmp_path, "b/terse").body == "b/terse"
+    write(tmp_path, "terse/SKILL.md", "top")
+    assert load_skill(tmp_path, "terse").body == "top"
+
+
+def test_a_missing_skill_is_refused_with_a_near_name(tmp_path):
+    assert list_skills(tmp_path / "absent") == ([], [])
+    write(tmp_path, "skills/terse/SKILL.md", "Be brief.")
+    write(tmp_path, "outside/SKILL.md", "Not a skill of this home.")
+    with pytest.raises(BadInput, match='Did you mean "terse"'):
+        load_skill(tmp_path / "skills", "ters")
+    with pytest.raises(BadInput, match="No skill"):
+        load_skill(tmp_path / "skills", "../outside")
+
+
+@pytest.mark.parametrize(
+    ("cause", "content"),
+    {
+        "not valid YAML.*line 3": "---\nname: bad\ndescription: a: b\n---\nBody",
+        "never ends": "---\nname: bad\nBody",
+        "key: value": "---\n- a\n---\nBody",
+        "must be text": "---\nname: [a]\n---\nBody",
+        "required_environment_variables": "---\nrequired_environment_variables: [{prompt: x}]\n---\nBody",
+        "empty": " \n",
+        "Save it as UTF-8": TEXT.encode("utf-16"),
+        "NUL": "Be\0 brief.",
+        "100,000 characters": "x" * (SKILL_LIMIT + 1),
+    }.items(),
+    ids=lambda value: repr(value[:20]),
+)
+def test_a_broken_skill_says_why_and_spares_the_others(tmp_path, cause, content):
+    write(tmp_path, "bad/SKILL.md", content)
+    write(tmp_path, "good/SKILL.md", "Fine.")
+    with pytest.raises(BadInput, match=cause) as caught:
+        load_skill(tmp_path, "bad")
+    assert caught.value.field == "skills"
+    assert list_skills(tmp_path) == ([load_skill(tmp_path, "good")], [str(caught.value)])
+
+
+def test_the_first_context_file_with_text_is_used(tmp_path):
+    assert project_context(tmp_path) is None
+    for name in (".cursorrules", "CLAUDE.md", "AGENTS.md"):
+        write(tmp_path, name, f"\ufeffFrom\r\n{name}\r\n")
+        assert project_context(tmp_path) == (name, f"From\n{name}")
+    write(tmp_path, "AGENTS.md", "\n")
+    assert project_context(tmp_path)[0] == "CLAUDE.md"
+
+
+def test_a_long_context_file_is_cut_and_says_so(tmp_path):
+    write(tmp_path, "AGENTS.md", "é" * (CONTEXT_LIMIT + 1))
+    _, text = project_context(tmp_path)
+    assert text.count("é") == CONTEXT_LIMIT
+    assert "the rest is in AGENTS.md" in text
