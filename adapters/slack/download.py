@@ -1,0 +1,58 @@
+"""Fetches a file that someone sent."""
+
+import re
+
+import aiohttp
+from yarl import URL
+
+from adapters.inbound import PlatformError, Upload
+from adapters.slack.api import Api, network_failures
+
+_FILE_HOST = re.compile(r"files(-\w+)?\.slack(-gov)?\.com")
+MAX_REDIRECTS = 3
+
+
+def may_see_token(url: URL, base_url: str) -> bool:
+    base = URL(base_url)
+    if (url.scheme, url.host, url.port) == (base.scheme, base.host, base.port):
+        return True
+    return url.scheme == "https" and url.port == 443 and bool(_FILE_HOST.fullmatch(url.host or ""))
+
+
+async def download(api: Api, token: str, base_url: str, upload: Upload, limit: int) -> bytes:
+    if (upload.size or 0) > limit:
+        raise _too_large(upload, limit)
+    try:
+        url = URL(upload.ref)
+        if not may_see_token(url, base_url):
+            raise PlatformError(f"{upload.name} is not kept by Slack; upload the file itself")
+        with network_failures():
+            for _ in range(MAX_REDIRECTS + 1):
+                headers = {"Authorization": f"Bearer {token}"}
+                async with api.session.get(url, headers=headers, allow_redirects=False) as response:
+                    # Without the scope, Slack gives its sign-in page.
+                    sign_in = response.content_type == "text/html" and upload.media_type != "text/html"
+                    if response.status == 200 and not sign_in:
+                        return await _read(response, upload, limit)
+                url = url.join(URL(response.headers.get("Location", "")))
+                if "Location" not in response.headers or not may_see_token(url, base_url):
+                    break
+    except ValueError:
+        raise PlatformError(f"{upload.name} has no usable address; upload it again") from None
+    raise PlatformError(
+        f"Slack did not hand over {upload.name} (HTTP {response.status}); "
+        "check that the file still exists and that the app has the scope files:read"
+    )
+
+
+async def _read(response: aiohttp.ClientResponse, upload: Upload, limit: int) -> bytes:
+    data = bytearray()
+    async for chunk in response.content.iter_any():
+        data += chunk
+        if len(data) > limit:
+            raise _too_large(upload, limit)
+    return bytes(data)
+
+
+def _too_large(upload: Upload, limit: int) -> PlatformError:
+    return PlatformError(f"{upload.name} is larger than {limit:,} bytes; send a smaller file")

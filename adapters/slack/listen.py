@@ -1,0 +1,229 @@
+"""Hears Slack through Bolt, in Socket Mode or over HTTP. Nothing is acknowledged before it is stored."""
+
+import asyncio
+import logging
+import random
+import re
+import time
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.signature import SignatureVerifier
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.contract import Target, Throttled
+from adapters.inbound import Inbound, Inbox, Upload
+from adapters.slack import incoming
+from adapters.slack.api import SDK_LOG, Api, Json
+from adapters.slack.download import download
+from adapters.slack.failures import Failure
+from adapters.slack.socket_mode import Connection
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+TIMEOUT = 30.0
+FIRST_WAIT, LONGEST_WAIT = 1.0, 30.0
+STEADY = 30.0  # a connection that lasted this long starts the backoff afresh
+TOKEN_CHECK = 30.0  # in HTTP mode, the only sign of life while nobody writes
+LOOKUP = 1.0  # of the three seconds that Slack allows for an acknowledgement
+REMEMBERED = 1000
+REACTION = "eyes"
+MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
+
+
+class SlackListener:
+    def __init__(
+        self,
+        inbox: Inbox,
+        *,
+        bot_token: str,
+        app_token: str | None,
+        signing_secret: str | None,
+        base_url: str,
+        http: bool,
+    ) -> None:
+        if http and not (signing_secret or "").strip():
+            raise ValueError("Slack's HTTP mode needs SLACK_SIGNING_SECRET. Copy it from the app's Basic Information.")
+        if not http and not (app_token or "").strip():
+            raise ValueError(
+                "Slack's Socket Mode needs SLACK_APP_TOKEN. "
+                "Make an app-level token with connections:write under the app's Basic Information."
+            )
+        self._inbox = inbox
+        self._bot_token, self._base_url = bot_token, base_url
+        self._api = Api(bot_token, base_url, TIMEOUT)
+        self._app_api = Api(app_token or "", base_url, TIMEOUT, "SLACK_APP_TOKEN")
+        self._verifier = SignatureVerifier(signing_secret) if http and signing_secret else None
+        self._bot: str | None = None
+        self._has_connected = False
+        self._lookups: dict[str, asyncio.Task[Json]] = {}
+        self._background: set[asyncio.Task[Any]] = set()
+        self._bolt = self._build_app()
+
+    async def listen(self) -> None:
+        wait = 0.0
+        async with asyncio.TaskGroup() as connections:
+            while True:
+                began = time.monotonic()
+                failure = await self._listen_once(connections)
+                if failure:
+                    self._inbox.trouble(str(failure), lasting=failure.bad_credentials)
+                if time.monotonic() - began >= STEADY:
+                    wait = 0.0
+                asked = failure.outcome.wait if failure and isinstance(failure.outcome, Throttled) else 0
+                await asyncio.sleep(max(asked, wait * random.uniform(0.8, 1)))
+                wait = min(max(2 * wait, FIRST_WAIT), LONGEST_WAIT)
+
+    async def receive(self, headers: Mapping[str, str], body: bytes) -> tuple[int, bytes]:
+        headers = {name.lower(): value for name, value in headers.items()}
+        if not self._signed(headers, body):
+            return 401, b'{"error":"invalid signature"}'
+        self._inbox.heard()
+        status, answer = await self._dispatch(body=body.decode(), headers=headers)
+        return status, answer.encode()
+
+    @asynccontextmanager
+    async def working(self, inbound: Inbound) -> AsyncIterator[None]:
+        async def react(method: str, after: asyncio.Task[None] | None = None) -> None:
+            if after:
+                await after
+            if inbound.message_id:
+                with suppress(Failure):
+                    await self._api.call(method, channel=inbound.chat.chat, timestamp=inbound.message_id, name=REACTION)
+
+        added = self._start(react("reactions.add"))
+        try:
+            yield
+        finally:
+            self._start(react("reactions.remove", after=added))
+
+    async def download(self, upload: Upload, limit: int) -> bytes:
+        return await download(self._api, self._bot_token, self._base_url, upload, limit)
+
+    async def zone_of(self, user: str) -> str | None:
+        with suppress(Failure, TimeoutError):
+            async with asyncio.timeout(5):
+                return (await self._api.call("users.info", user=user)).get("user", {}).get("tz") or None
+        return None
+
+    async def close(self) -> None:
+        if self._background:
+            _, late = await asyncio.wait(self._background, timeout=1)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+        await self._api.close()
+        await self._app_api.close()
+
+    async def _listen_once(self, connections: asyncio.TaskGroup) -> Failure | None:
+        try:
+            await self._identify()
+            while self._verifier:
+                self._inbox.heard()
+                await asyncio.sleep(TOKEN_CHECK)
+                await self._identify()
+        except Failure as failure:
+            return failure
+        connection = Connection(self._app_api, self._store_envelope, self._inbox.heard, takes_over=self._has_connected)
+        self._has_connected = True
+        connections.create_task(connection.run())
+        return await connection.spent
+
+    async def _identify(self) -> str:
+        self._bot = bot = str((await self._api.call("auth.test")).get("user_id"))
+        return bot
+
+    def _signed(self, headers: Mapping[str, str], body: bytes) -> bool:
+        timestamp, signature = headers.get("x-slack-request-timestamp", "0"), headers.get("x-slack-signature", "")
+        with suppress(*MALFORMED):
+            return self._verifier is not None and self._verifier.is_valid(body, timestamp, signature)
+        return False
+
+    def _build_app(self) -> AsyncApp:
+        # Bolt's own would call Slack for the first request, and acknowledge it unstored if that failed.
+        async def authorize() -> AuthorizeResult:
+            return AuthorizeResult(enterprise_id=None, team_id=None)
+
+        async def store(body: Json, ack: AsyncAck) -> None:
+            if inbound := await self._read(body):
+                await self._inbox.accept(inbound)
+            await ack()
+
+        app = AsyncApp(
+            name="tickpost",
+            logger=SDK_LOG,
+            client=AsyncWebClient(base_url=self._base_url, retry_handlers=[], logger=SDK_LOG),
+            authorize=authorize,
+            process_before_response=True,
+            request_verification_enabled=False,  # `receive` checks it before Bolt parses anything
+            ignoring_self_events_enabled=False,
+            attaching_conversation_kwargs_enabled=False,
+        )
+        anything = re.compile(".*")
+        for route in (app.event(anything), app.command(anything), app.block_action(anything)):
+            route(store)
+        return app
+
+    async def _store_envelope(self, payload: Json) -> bool:
+        status, _ = await self._dispatch(body=payload, mode="socket_mode")
+        return status < 500
+
+    async def _dispatch(self, **request: Any) -> tuple[int, str]:
+        try:
+            response = await self._bolt.async_dispatch(AsyncBoltRequest(**request))
+        except MALFORMED:
+            return 400, '{"error":"unreadable payload"}'
+        # Slack would send again what nothing handles.
+        return (200, "") if response.status == 404 else (response.status, response.body)
+
+    async def _read(self, body: Json) -> Inbound | None:
+        try:
+            if "event" in body:
+                inbound = incoming.from_event(body["event"], self._bot or await self._identify())
+                return inbound and await self._named(inbound)
+            if "command" in body:
+                return await self._rehomed(incoming.from_slash_command(body))
+            return incoming.from_button(body)
+        except MALFORMED as error:
+            log.warning("Ignored a payload from Slack that could not be read: %r", error)
+            return None
+
+    async def _named(self, inbound: Inbound) -> Inbound:
+        person = (await self._look_up("users.info", user=inbound.user)).get("user", {})
+        return replace(inbound, user_name=person.get("real_name") or person.get("name") or inbound.user)
+
+    async def _rehomed(self, command: Inbound) -> Inbound:
+        """A command typed in a direct chat between two people, where the bot cannot post, belongs to the bot's own."""
+        if not command.direct:
+            return command
+        opened = await self._look_up("conversations.open", users=command.user)
+        chat = Target("slack", opened.get("channel", {}).get("id") or command.chat.chat)
+        return replace(command, chat=chat, answer_in=chat)
+
+    async def _look_up(self, method: str, **arguments: str) -> Json:
+        """Slack's answer, remembered; empty if it fails or is slow. Callers share one task, and so keep their order."""
+        key = f"{method} {arguments}"
+
+        async def ask() -> Json:
+            with suppress(Failure, TimeoutError):
+                async with asyncio.timeout(LOOKUP):
+                    return await self._api.call(method, **arguments)
+            self._lookups.pop(key, None)
+            return {}
+
+        if key not in self._lookups:
+            if len(self._lookups) >= REMEMBERED:
+                self._lookups.clear()
+            self._lookups[key] = self._start(ask())
+        return await asyncio.shield(self._lookups[key])
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task

@@ -1,0 +1,63 @@
+"""Checks a Slack app's tokens, scopes and chats without posting."""
+
+from adapters.contract import Target
+from adapters.inbound import PlatformError
+from adapters.slack.api import Api, is_person
+from adapters.slack.failures import Failure
+from adapters.slack.manifest import SCOPES
+
+TIMEOUT = 15
+
+
+class SlackProbe:
+    def __init__(self, bot_token: str, app_token: str | None, base_url: str) -> None:
+        self._bot = Api(bot_token, base_url, TIMEOUT)
+        self._app = Api(app_token, base_url, TIMEOUT, "SLACK_APP_TOKEN") if app_token else None
+
+    async def identify(self) -> str:
+        bot = await self._bot.call("auth.test")
+        if not bot.get("bot_id"):
+            raise PlatformError("SLACK_BOT_TOKEN is not a bot's token; copy the Bot User OAuth Token (xoxb-)")
+        if self._app:
+            await self._app.call("apps.connections.open")
+        return str(bot["user"])
+
+    async def shortcomings(self) -> list[str]:
+        return [
+            f"Without the scope {scope} the bot cannot {SCOPES[scope]}. "
+            "Add it under OAuth & Permissions, and reinstall the app."
+            for scope in await self._missing_scopes()
+        ]
+
+    async def check_chat(self, target: Target) -> None:
+        chat = await self._bot.channel_id(target.chat) if target.chat.startswith("#") else target.chat
+        try:
+            await (self._check_person(chat) if is_person(chat) else self._check_channel(chat))
+        except Failure as failure:
+            # Posting needs no scope for looking, and `shortcomings` names the one that is missing.
+            if failure.code != "missing_scope":
+                raise
+
+    async def close(self) -> None:
+        await self._bot.close()
+        if self._app:
+            await self._app.close()
+
+    async def _missing_scopes(self) -> list[str]:
+        granted = (await self._bot.request("auth.test")).headers.get("x-oauth-scopes")
+        return [] if granted is None else [s for s in SCOPES if s not in granted.replace(" ", "").split(",")]
+
+    async def _check_person(self, user: str) -> None:
+        if (await self._bot.call("users.info", user=user))["user"].get("deleted"):
+            raise self._refusal("user_disabled")
+
+    async def _check_channel(self, chat: str) -> None:
+        channel = (await self._bot.call("conversations.info", channel=chat))["channel"]
+        if channel.get("is_archived"):
+            raise self._refusal("is_archived")
+        outside = channel.get("is_member") is False
+        if outside and (channel.get("is_private") or "chat:write.public" in await self._missing_scopes()):
+            raise self._refusal("not_in_channel")
+
+    def _refusal(self, code: str) -> Failure:
+        return self._bot.failure(200, {}, {"error": code})

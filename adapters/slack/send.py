@@ -1,0 +1,202 @@
+"""Posts to Slack, and reads a chat back to settle a post whose answer was lost."""
+
+import io
+from contextlib import suppress
+from datetime import datetime
+
+import orjson
+
+from adapters.contract import (
+    Absent,
+    FindResult,
+    Message,
+    Moved,
+    Part,
+    Post,
+    Private,
+    Rate,
+    Rejected,
+    Rendered,
+    SendResult,
+    Sent,
+    Target,
+    Throttled,
+    Transient,
+    Unknowable,
+)
+from adapters.slack import format
+from adapters.slack.api import Api, Json, is_person, network_failures
+from adapters.slack.escape import disarm
+from adapters.slack.failures import Failure
+
+EVENT_TYPE = "tickpost_part"  # with a dot in it, Slack would drop the metadata
+CLOCK_SKEW = 600  # seconds by which this host's clock may be ahead of Slack's
+SLOWEST_UPLOAD = 100_000  # bytes a second
+
+
+class SlackSender:
+    overall_rate: Rate | None = None  # Slack publishes no figure for a workspace
+
+    def __init__(self, token: str, base_url: str, timeout: float) -> None:
+        self._api = Api(token, base_url, timeout)
+        self._direct_chats: dict[str, str] = {}
+
+    def chat_rate(self, target: Target) -> Rate | None:
+        return Rate(1.05, 3)
+
+    def render(self, message: Message) -> Rendered:
+        return format.render(message)
+
+    def plain(self, part: Part) -> list[Part]:
+        return format.plain(part)
+
+    async def channel_id(self, name: str) -> str:
+        """The id of a public channel, or of a private one that the bot is in. Raises `PlatformError`."""
+        return await self._api.channel_id(name)
+
+    async def send(self, post: Post) -> SendResult:
+        if post.part.file is not None and post.private:
+            return Rejected("message", "Slack cannot show a file to just one person; ask in a direct message")
+        try:
+            if post.target.chat.startswith("#"):
+                return Moved(await self.channel_id(post.target.chat))
+            if post.part.file is not None:
+                return await self._send_file(post, post.part.file)
+            chat = await self._chat_for_text(post.target.chat)
+        except Failure as failure:
+            if failure.code == "missing_scope":
+                # Only this target or file needs the scope, so the platform must not be paused.
+                return Rejected("chat" if post.target.chat.startswith("#") else "message", str(failure))
+            return _unformatted(failure.before_posting())
+        try:
+            return await self._send_text(post, chat)
+        except Failure as failure:
+            return failure.outcome
+
+    async def find(self, post: Post, since: datetime) -> FindResult:
+        try:
+            if post.private or post.part.file is not None:
+                await self._api.call("auth.test")
+                return Unknowable(f"Slack cannot look up a {'private answer' if post.private else 'file'}")
+            found = await self._read_back(post, since)
+        except Failure as failure:
+            if isinstance(failure.outcome, Throttled):
+                return failure.outcome
+            if failure.code == "missing_scope" or (
+                isinstance(failure.outcome, Rejected) and not failure.bad_credentials
+            ):
+                return Unknowable(f"the chat cannot be read back ({failure})")
+            return Transient(str(failure))
+        return Sent(found["ts"]) if found else Absent()
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _chat_id(self, chat: str) -> str:
+        """History and files take no person's id, only that of the bot's chat with them."""
+        if chat.startswith("#"):
+            return await self.channel_id(chat)
+        if is_person(chat) and chat not in self._direct_chats:
+            self._direct_chats[chat] = (await self._api.call("conversations.open", users=chat))["channel"]["id"]
+        return self._direct_chats.get(chat, chat)
+
+    async def _chat_for_text(self, chat: str) -> str:
+        try:
+            return await self._chat_id(chat)
+        except Failure as failure:
+            if failure.code != "missing_scope":
+                raise
+            return chat  # a text post takes a person's id too
+
+    async def _send_text(self, post: Post, chat: str) -> SendResult:
+        body = format.body(post.part, post.note)
+        if post.target.thread:
+            body["thread_ts"] = post.target.thread
+        if post.private:
+            return await self._send_privately(body, chat, post.private)
+        metadata = {"event_type": EVENT_TYPE, "event_payload": _identity(post)}
+        answer = await self._api.post("chat.postMessage", body | {"channel": chat, "metadata": metadata})
+        return Sent(answer.get("ts"))
+
+    async def _send_privately(self, body: Json, chat: str, private: Private) -> SendResult:
+        if private.response_url and await self._respond(private.response_url, body):
+            return Sent(None)
+        answer = await self._api.post("chat.postEphemeral", body | {"channel": chat, "user": private.user})
+        return Sent(answer.get("message_ts"))
+
+    async def _respond(self, url: str, body: Json) -> bool:
+        """False when the URL has expired or is used up."""
+        # Without replace_original, the answer to a button would overwrite the message that holds the button.
+        body = body | {"response_type": "ephemeral", "replace_original": False}
+        with network_failures():
+            async with self._api.session.post(url, json=body, allow_redirects=False) as response:
+                text = (await response.text(errors="replace")).strip()
+        answer: object = {"ok": True} if text in ("ok", "") else {"error": text if text.isidentifier() else ""}
+        with suppress(orjson.JSONDecodeError):
+            answer = orjson.loads(text)
+        if response.status == 200 and isinstance(answer, dict) and answer.get("ok"):
+            return True
+        failure = self._api.failure(response.status, response.headers, answer)
+        if response.status in (404, 410) or failure.code in ("expired_url", "used_url"):
+            return False
+        if failure.bad_credentials:  # the URL's own, not the bot's
+            return False
+        if response.status == 500 and any(block["type"] == "markdown" for block in body.get("blocks", ())):
+            # Slack's webhook URLs are reported to fail on a markdown block, which the Web API takes.
+            raise Failure(Rejected("markup", "the response URL answered HTTP 500 to Markdown"))
+        raise failure
+
+    async def _send_file(self, post: Post, name: str) -> SendResult:
+        """Raises for the steps that share nothing, and returns the outcome of the one that does."""
+        if not post.data:
+            return Rejected("message", f"{name} is empty, and Slack takes no empty file")
+        chat, name = await self._chat_id(post.target.chat), disarm(name)
+        place = await self._api.call("files.getUploadURLExternal", filename=name, length=len(post.data))
+        limit = self._api.time_limit(self._api.timeout + len(post.data) / SLOWEST_UPLOAD)
+        with network_failures():
+            async with self._api.session.post(
+                place["upload_url"], data=io.BytesIO(post.data), timeout=limit
+            ) as response:
+                if response.status != 200:
+                    raise self._api.failure(response.status, response.headers, None)
+        try:
+            await self._api.call(
+                "files.completeUploadExternal",
+                files=orjson.dumps([{"id": place["file_id"], "title": name}]).decode(),
+                channel_id=chat,
+                thread_ts=post.target.thread,
+                initial_comment=format.caption(post.part, post.note) or None,
+            )
+        except Failure as failure:
+            if failure.code == "missing_scope":
+                raise
+            return _unformatted(failure.outcome)
+        return Sent(place["file_id"])
+
+    async def _read_back(self, post: Post, since: datetime) -> Json | None:
+        def is_the_post(message: Json) -> bool:
+            metadata = message.get("metadata") or {}
+            return metadata.get("event_type") == EVENT_TYPE and metadata.get("event_payload") == _identity(post)
+
+        window = {
+            "channel": await self._chat_id(post.target.chat),
+            "oldest": f"{since.timestamp() - CLOCK_SKEW:.6f}",
+            "include_all_metadata": "true",
+        }
+        if thread := post.target.thread:
+            try:
+                return await self._api.find("conversations.replies", "messages", is_the_post, ts=thread, **window)
+            except Failure as failure:
+                # A reply to a thread that does not exist may land in the channel itself.
+                if failure.code != "thread_not_found":
+                    raise
+        return await self._api.find("conversations.history", "messages", is_the_post, **window)
+
+
+def _identity(post: Post) -> Json:
+    return {"delivery": post.delivery_id, "part": str(post.number)}
+
+
+def _unformatted(result: SendResult) -> SendResult:
+    """For a request that had no markup, so that plain text is no cure."""
+    return Rejected("message", result.reason) if isinstance(result, Rejected) and result.what == "markup" else result

@@ -1,0 +1,87 @@
+"""How Slack would take a post's body: what a reader sees, whom it pings, and why it would be refused."""
+
+import re
+
+from markdown_it import MarkdownIt
+
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+TOKEN = re.compile(r"<(?:!(?:here|channel|everyone|subteam)|@[UW])[^>]*>")
+BARE = re.compile(r"(?<![\w/])@(?:here|channel|everyone)\b")
+
+
+def unescaped(text):
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def walk(blocks):
+    for block in blocks:
+        yield block
+        yield from walk(block.get("elements", []))
+        if isinstance(block.get("text"), dict):
+            yield block["text"]
+
+
+def tokens(markdown):
+    for token in MARKDOWN.parse(markdown):
+        yield from token.children if token.type == "inline" else [token]
+
+
+def rendered(markdown):
+    """Marks and tags vanish. A link shows its label, and table cells are set apart by a tab."""
+    marks = {"softbreak": "\n", "hardbreak": "\n", "th_close": "\t", "td_close": "\t", "tr_close": "\n"}
+    marks |= {"paragraph_close": "\n", "heading_close": "\n"}
+    words = ("text", "code_inline", "fence", "code_block", "image")
+    return "".join(t.content if t.type in words else marks.get(t.type, "") for t in tokens(markdown)).rstrip("\n")
+
+
+def seen(body):
+    """Without the buttons."""
+    if not body.get("blocks"):
+        return unescaped(body.get("text") or "")
+    lines = []
+    for block in body["blocks"]:
+        if block["type"] == "markdown":
+            lines.append(rendered(block["text"]))
+        elif block["type"] != "actions":
+            lines.append("".join(each["text"] for each in walk([block]) if isinstance(each.get("text"), str)))
+    return "\n".join(lines)
+
+
+def buttons(body):
+    """Each button, by its label."""
+    return {each["text"]["text"]: each for each in walk(body.get("blocks") or []) if each["type"] == "button"}
+
+
+def pings(body):
+    """Stricter than Slack is known to be: code and a bare @here count too."""
+    texts = [body.get(field) or "" for field in ("text", "initial_comment", "title")]
+    found = []
+    for each in walk(body.get("blocks") or []):
+        if each["type"] in ("broadcast", "user", "usergroup"):
+            found.append(each["type"])
+        if each["type"] in ("markdown", "mrkdwn"):
+            texts.append(each["text"])
+        if each["type"] == "markdown":
+            links = (token.attrs.get("href") or token.attrs.get("src") or "" for token in tokens(each["text"]))
+            found += [link for link in links if link.startswith(("!", "@"))]
+    return found + [ping for text in texts for ping in TOKEN.findall(text) + BARE.findall(text)]
+
+
+def flaw(body):
+    """The error code that Slack would give, if any."""
+    blocks = body.get("blocks") or []
+    if not blocks:
+        return None if body.get("text") else "no_text"
+    markdown = [block["text"] for block in blocks if block["type"] == "markdown"]
+    if sum(map(len, markdown)) > 12_000 or len(seen(body)) > 13_000:
+        return "msg_blocks_too_long"
+    expanded = sum(token.type in ("heading_open", "hr", "table_open") for text in markdown for token in tokens(text))
+    rows = [block["elements"] for block in blocks if block["type"] == "actions"]
+    broken = (
+        len(blocks) + expanded > 50
+        or any(each.get("text") == "" for each in walk(blocks))
+        or any(each["type"] == "plain_text" and len(each["text"]) > 3000 for each in walk(blocks))
+        or any(not 0 < len(row) <= 25 or len({each["action_id"] for each in row}) < len(row) for row in rows)
+        or any(len(label) > 75 for label in buttons(body))
+    )
+    return "invalid_blocks" if broken else None
