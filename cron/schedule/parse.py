@@ -17,7 +17,7 @@ _EXAMPLES = 'Examples: "every 2h", "in 30m", "weekdays at 9am", "tomorrow 9am", 
 _QUOTES = "\"'`“”„‘’«»「」"
 _TYPOGRAPHY = str.maketrans("‐‑–—−’", "-----'", "\ufeff\u200b")
 _ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[t ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)? ?(z|[+-][0-9]{2}(:?[0-9]{2})?)?"
-_CRON = r"@[a-z]+|.*\*.*|[0-9,/-]+( [0-9,/-]+){2}( .*)?"
+_CRON = r"@[a-z]+|.*\*.*|([0-9,/-]+ ){2}[0-9l?].*"
 _ADVERBS = {"hourly": "every hour", "daily": "every day", "weekly": "every week"}
 
 
@@ -31,7 +31,7 @@ def parse_schedule(text: str, zone: str, now: datetime) -> Schedule:
     try:
         schedule = _read(text, zone, now.astimezone(UTC))
         if schedule is None:
-            raise BadInput(_EXAMPLES)
+            raise BadInput(f"It is in no known form. {_EXAMPLES}")
         _check_it_fires(schedule, zone, now)
     except BadInput as error:
         raise BadInput(f'Cannot use the schedule "{text}". {error}', "schedule") from None

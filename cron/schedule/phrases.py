@@ -18,7 +18,10 @@ _NAMED_TIMES = {"noon": time(12), "midday": time(12), "midnight": time(0)}
 
 _DAY_NAMES = {
     **{name[:size].lower(): day for day, name in enumerate(WEEKDAYS) for size in (3, None)},
-    **{"tues": 1, "weds": 2, "thur": 3, "thurs": 3},
+    "tues": 1,
+    "weds": 2,
+    "thur": 3,
+    "thurs": 3,
 }
 _DAY_GROUPS = {
     **{f"{name.lower()}s": [day] for day, name in enumerate(WEEKDAYS)},
