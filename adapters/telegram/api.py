@@ -1,0 +1,177 @@
+"""python-telegram-bot's `Bot` over aiohttp, failing in three ways that say whether a call took effect.
+
+The library's own transport will not do for a dispatcher: its errors drop the HTTP status, httpx logs each URL
+with the token in it, and httpx's pool visits every open connection on every request.
+"""
+
+import json
+import logging
+import os
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from telegram import Bot
+from telegram.error import TelegramError
+from telegram.request import BaseRequest, RequestData
+
+CONNECT_TIMEOUT = 10
+SLOWEST_UPLOAD = 100_000  # bytes a second that a file is given on top of the timeout
+# What the library raises for JSON that is not the object it expects.
+UNREADABLE = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
+
+# At DEBUG the library writes out the token and the webhook's secret.
+logging.getLogger("telegram.Bot").setLevel(logging.INFO)
+
+
+class Unreached(TelegramError):
+    """The request never left."""
+
+
+class ReplyLost(TelegramError):
+    """The request may have taken effect."""
+
+
+class Refused(TelegramError):
+    """An HTTP error. `description` is empty when it came from something in between, such as a proxy."""
+
+    def __init__(self, status: int, description: str = "", parameters: dict[str, Any] | None = None) -> None:
+        super().__init__(f"Telegram answered {status}: {description or 'no reason given'}")
+        self.status = status
+        self.description = description
+        self.retry_after: float | None = (parameters or {}).get("retry_after")
+        self.moved_to: int | None = (parameters or {}).get("migrate_to_chat_id")
+
+    @property
+    def bad_token(self) -> bool:
+        return self.status in (401, 404)  # 404 is for a token of the wrong shape
+
+
+def explain(error: TelegramError) -> str:
+    """The cause, with its mend where that is the same for every call."""
+    if isinstance(error, Refused) and error.bad_token:
+        also = ", and telegram.base_url" if error.status == 404 else ""
+        return f"{error}. Check TELEGRAM_BOT_TOKEN against the token that BotFather shows{also}."
+    return f"{str(error).rstrip('.')}."
+
+
+class Transport(BaseRequest):
+    """One attempt a call, on as many connections as there are calls."""
+
+    def __init__(self, token: str, base_url: str, timeout: float) -> None:
+        self._token = token
+        self._timeout = timeout
+        self._server = urlsplit(base_url)
+        self._session: aiohttp.ClientSession | None = None
+
+    @property
+    def read_timeout(self) -> float:
+        return self._timeout
+
+    async def initialize(self) -> None:
+        pass
+
+    async def shutdown(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    async def do_request(
+        self,
+        url: str,
+        method: str,
+        request_data: RequestData | None = None,
+        read_timeout: Any = None,
+        write_timeout: Any = None,
+        connect_timeout: Any = None,
+        pool_timeout: Any = None,
+    ) -> tuple[int, bytes]:
+        form = aiohttp.FormData(request_data.json_parameters if request_data else {}, quote_fields=False)
+        seconds = read_timeout if isinstance(read_timeout, int | float) else self._timeout
+        for field, (name, data, media_type) in (request_data.multipart_data if request_data else {}).items():
+            assert isinstance(data, bytes)
+            form.add_field(field, data, filename=name, content_type=media_type)
+            seconds += len(data) // SLOWEST_UPLOAD
+        status, body = await self._exchange(method, url, form, seconds)
+        answer = _json_object(body)
+        if status != 200:
+            description = str(answer.get("description", "")).replace(self._token, "[token]")
+            raise Refused(status, description, answer.get("parameters"))
+        if "result" not in answer:
+            raise ReplyLost("Telegram's answer could not be read")
+        return status, body
+
+    async def download(self, url: str, limit: int) -> bytes:
+        """The file, or a little over `limit` bytes of it."""
+        status, body = await self._exchange("GET", url, None, self._timeout + limit // SLOWEST_UPLOAD, limit)
+        if status != 200:
+            raise Refused(status)
+        return body
+
+    async def _exchange(
+        self, method: str, url: str, form: aiohttp.FormData | None, seconds: float, limit: float = float("inf")
+    ) -> tuple[int, bytes]:
+        # Connecting gets less than the whole, so that failing to connect is never taken for a lost reply.
+        timeout = aiohttp.ClientTimeout(total=seconds, connect=min(CONNECT_TIMEOUT, seconds / 2))
+        # aiohttp's own words can quote the URL, which holds the token, so none are passed on.
+        try:
+            async with self._open().request(method, url, data=form, timeout=timeout, allow_redirects=False) as reply:
+                body = bytearray()
+                while len(body) <= limit and (chunk := await reply.content.readany()):
+                    body += chunk
+                return reply.status, bytes(body)
+        except aiohttp.ConnectionTimeoutError:
+            raise self._unreached("connecting timed out") from None
+        except aiohttp.ClientSSLError:
+            raise self._unreached("its TLS certificate or handshake was not accepted") from None
+        except aiohttp.ClientConnectorDNSError:
+            raise self._unreached("the name does not resolve") from None
+        except aiohttp.ClientConnectorError as error:
+            raise self._unreached(os.strerror(error.errno) if error.errno else "no connection") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise self._unreached(f"the proxy answered {error.status}") from None
+        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
+            raise self._unreached("telegram.base_url is not an http(s) address") from None
+        except TimeoutError:
+            raise ReplyLost(f"Telegram did not answer within {seconds:g} s") from None
+        except (aiohttp.ClientError, OSError):
+            raise ReplyLost("The connection broke before Telegram had answered") from None
+
+    def _unreached(self, why: str) -> Unreached:
+        return Unreached(f"Cannot reach Telegram at {self._server.hostname}: {why}")
+
+    def _open(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            # Looked up once: `trust_env` would do it on a thread for each request.
+            proxy = None if proxy_bypass(self._server.hostname or "") else getproxies().get(self._server.scheme)
+            self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy)
+        return self._session
+
+
+def _json_object(body: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(body.decode(errors="replace"))
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+class Api(Bot):
+    """Usable without `initialize()`, so that nothing has to be asked before a send."""
+
+    __slots__ = ("_transport",)
+
+    def __init__(self, token: str, base_url: str, timeout: float) -> None:
+        root, transport = base_url.rstrip("/"), Transport(token, base_url, timeout)
+        super().__init__(token, f"{root}/bot", f"{root}/file/bot", request=transport, get_updates_request=transport)
+        self._transport = transport
+
+    @property
+    def transport(self) -> Transport:
+        return self._transport
+
+    async def raw_updates(self, offset: int | None, wait: int, kinds: list[str]) -> list[Any]:
+        """`get_updates` without its parsing, which gives up the whole batch for one bad update."""
+        asked = {"offset": offset, "timeout": wait, "allowed_updates": kinds}
+        return list(await self._post("getUpdates", asked, read_timeout=wait + self._transport.read_timeout))

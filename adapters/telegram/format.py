@@ -1,0 +1,106 @@
+"""A message as parts that Telegram will take, and a part as the text of one call."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from adapters.contract import MAX_PARTS, NOTE_ROOM, Message, Part, Rendered
+from adapters.split import split_text
+from adapters.telegram.text import Span, Styled, disarm, from_entities, is_blank, printable, short_line, units
+
+TEXT_LIMIT = 4096
+LABEL_ROOM = 120
+MAX_ENTITIES = 100 - 2  # the note and the label take one each
+ENTITY_BYTES = 8000  # Telegram refuses about 9,500, URLs included
+BYTES_PER_ENTITY = 24
+LONGEST_SOURCE = 3 * MAX_PARTS * TEXT_LIMIT  # anything longer is abridged unread
+BLANK_LINES = re.compile(r"\s*\n")
+
+
+def render(message: Message) -> Rendered:
+    whole = message.text.rstrip()
+    source = printable(whole[:LONGEST_SOURCE]).removeprefix("\ufeff")
+    if message.markdown:
+        from adapters.telegram.markdown import convert
+
+        styled = convert(source)
+    else:
+        styled = Styled(source.expandtabs(), [])
+
+    label = short_line(message.label or "", LABEL_ROOM)
+    pieces = list(islice(_pieces(styled, label), MAX_PARTS + 1))
+    abridged = len(pieces) > MAX_PARTS or len(whole) > LONGEST_SOURCE
+    parts = [Part(piece.text, {"entities": piece.entities()}) for piece in (pieces[:1] if abridged else pieces)]
+    if parts and label:
+        parts[-1].markup["label"] = label
+    if parts and any(message.buttons):
+        parts[-1].markup["buttons"] = [[[each.label, each.command] for each in row] for row in message.buttons if row]
+    return Rendered(parts, abridged)
+
+
+def plain(part: Part) -> list[Part]:
+    """Links are spelled out, and the label becomes the last line."""
+    if part.file is not None:
+        return [Part(file=part.file)]
+    text, spans = from_entities(part.text, part.markup.get("entities", ()))
+    for link in sorted((span for span in spans if span.kind == "text_link"), key=lambda span: -span.end):
+        text = f"{text[: link.end]} ({link.detail}){text[link.end :]}"
+    if label := part.markup.get("label"):
+        text += f"\n\n{label}"
+    return [Part(piece.text) for piece in _pieces(Styled(printable(text), []), "")]
+
+
+def compose(part: Part, note: str | None) -> tuple[str, list[dict[str, Any]]]:
+    """The text or caption to send, and its entities. A part from `plain` gets none, not even for its note."""
+    text, entities = part.text, list(part.markup.get("entities", ()))
+    gap = "\n\n" if text else ""
+    for line in filter(None, (short_line(note or "", NOTE_ROOM), part.markup.get("label"))):
+        text += gap
+        if "entities" in part.markup or part.file is not None:
+            entities.append({"type": "italic", "offset": units(text), "length": units(line)})
+        text += line
+        gap = "\n"
+    return text, entities
+
+
+def _pieces(styled: Styled, label: str) -> Iterator[Styled]:
+    room = TEXT_LIMIT - NOTE_ROOM - units(label) - len("\n\n\n")
+    start = 0
+    while start < len(styled.text):
+        if blank := BLANK_LINES.match(styled.text, start):
+            start = blank.end()
+        ahead = styled.cut(start, start + room + 1)
+        limit = min(room, _entity_room(ahead))
+        while True:
+            end = _break(ahead, limit)
+            # Disarmed after cutting, since a cut can leave the @ of an address at the start of a part.
+            piece = disarm(ahead.cut(0, len(ahead.text[:end].rstrip())))
+            if (size := units(piece.text)) <= room:
+                break
+            limit = end * room // size
+        if not is_blank(piece.text):
+            yield piece
+        start += end
+
+
+def _entity_room(styled: Styled) -> int:
+    """How many characters can go before the entities are too many or too large."""
+    size = 0
+    for count, span in enumerate(styled.spans, 1):
+        size += BYTES_PER_ENTITY + len(span.detail.encode())
+        if count > MAX_ENTITIES or size > ENTITY_BYTES:
+            return max(span.start, 1)
+    return len(styled.text)
+
+
+def _break(styled: Styled, limit: int) -> int:
+    """Where to end a part of at most `limit` characters."""
+    if len(styled.text) <= limit:
+        return len(styled.text)
+    end = len(next(split_text(styled.text, lambda piece: len(piece) <= limit)))
+    return next((span.start for span in styled.spans if _better_kept_whole(span, end)), end)
+
+
+def _better_kept_whole(span: Span, end: int) -> bool:
+    return span.kind in ("pre", "code", "text_link") and end // 2 < span.start < end < span.end

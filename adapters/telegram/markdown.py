@@ -1,0 +1,195 @@
+"""Markdown as text with entities.
+
+telegramify-markdown lays it out. Left to parse as well, it drops tags, reads dollars as maths and pipes as
+spoilers, and passes on any link, so it is fed the parser's events with those cases turned into plain text.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, takewhile
+from typing import Any
+
+import pyromark
+from telegramify_markdown import RenderConfig
+from telegramify_markdown.converter import EventWalker
+
+from adapters.telegram.text import Styled, from_entities, is_blank, printable
+
+Event = tuple[Any, Any]  # what the parser met, and its range in the source's bytes
+
+OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TASKLISTS
+DEEPEST = 40  # nested lists are indented, so their text grows with the square of the depth
+WIDEST_COLUMN = 60
+LONGEST_URL = 2000
+GOOD_URL = re.compile(r"https?://([\w-]{1,63}\.)+\w{1,63}(:[1-5]?\d{1,4})?([/?#][^\s\x00-\x1f]*)?", re.IGNORECASE)
+LANGUAGE = re.compile(r"[\w+#.-]{0,32}")
+LABEL = re.compile(rb"\[([^\[\]\n]+)\](:?)")
+BOLD = re.compile(rb"\*\*([^*\s][^*\n]*)(?<! )\*\*")
+END_OF_LINE: Event = ({"End": "Paragraph"}, {})
+
+CONFIG = RenderConfig.isolated()
+CONFIG.cite_expandable = False
+CONFIG.markdown_symbol.unordered_list_item = "•"
+for level in range(1, 7):
+    setattr(CONFIG.markdown_symbol, f"heading_level_{level}", "")
+
+
+def convert(markdown: str) -> Styled:
+    """Where the result would be blank or absurdly nested, the Markdown is shown as it was written."""
+    source = markdown.encode()
+    events = _parse(source)
+    if (mended := _mend(source, events)) != source:
+        source, events = mended, _parse(mended)
+    depths = accumulate({"Start": 1, "End": -1}.get(_name(event)[0], 0) for event, _ in events)
+    if max(depths, default=0) <= DEEPEST:
+        # The walker separates blocks only once one has ended.
+        stream = (END_OF_LINE, *_with_tables_as_code(_guarded(events, source), source))
+        text, entities, _ = EventWalker(CONFIG, source.decode()).walk(stream)
+        if not is_blank(text):
+            return from_entities(text, (entity.to_dict() for entity in entities))
+    return Styled(markdown.expandtabs(), [])
+
+
+def _parse(source: bytes) -> list[Event]:
+    return list(pyromark.events_with_range(source.decode(), options=OPTIONS))
+
+
+def _name(event: Any) -> tuple[str, str]:
+    """("Start", "Link"), ("Text", ""), ("Rule", "") and so on."""
+    if isinstance(event, str):
+        return event, ""
+    [(kind, value)] = event.items()
+    if kind not in ("Start", "End"):
+        return kind, ""
+    return kind, value if isinstance(value, str) else next(iter(value))
+
+
+def _text(text: str) -> Event:
+    return {"Text": printable(text).expandtabs(4)}, {}
+
+
+def _mend(source: bytes, events: list[Event]) -> bytes:
+    """Rewrites two things that CommonMark reads as no writer means them."""
+    hidden, prose, other = 0, 1, 2
+    roles, in_code = bytearray(len(source)), False
+    for event, where in events:
+        kind, tag = _name(event)
+        in_code = kind == "Start" if tag == "CodeBlock" else in_code
+        if kind in ("Text", "Code", "Html", "InlineHtml", "TaskListMarker") or tag in ("Link", "Image"):
+            role = prose if kind == "Text" and not in_code else other
+            roles[where["start"] : where["end"]] = bytes([role]) * (where["end"] - where["start"])
+
+    inserts = []
+    # "[ERROR]: timeout" and footnotes parse as link definitions, which are never shown.
+    labels = list(LABEL.finditer(source))
+    used = Counter(found[1].lower() for found in labels if roles[found.start()] != hidden)
+    for found in labels:
+        if found[2] and roles[found.start()] == hidden and (found[1].startswith(b"^") or not used[found[1].lower()]):
+            inserts.append((found.start(), b"\\"))
+    # Bold that ends in punctuation needs a space after it, which Chinese and Japanese do not have.
+    for found in BOLD.finditer(source):
+        if roles[found.start()] == roles[found.end() - 1] == prose and any(map(_is_wide, found[1].decode())):
+            inserts += [(place, "\u2060".encode()) for place in found.span(1)]
+
+    pieces, done = [], 0
+    for place, insert in sorted(inserts):
+        pieces += [source[done:place], insert]
+        done = place
+    return b"".join([*pieces, source[done:]])
+
+
+def _guarded(events: Iterable[Event], source: bytes) -> Iterator[Event]:
+    closers: list[list[Event]] = []  # for each open link or strikethrough, what stands for its end
+    in_table = False
+    for event, where in events:
+        match _name(event):
+            case ("Text" | "Html" | "InlineHtml") as kind, _:
+                yield _text(event[kind])
+            case "Code", _:
+                yield {"Code": event["Code"].expandtabs(4)}, where
+            case "Start", "HtmlBlock":
+                yield {"Start": "Paragraph"}, where
+            case "Start", "CodeBlock":
+                fence = event["Start"]["CodeBlock"]
+                language = LANGUAGE.match(fence["Fenced"] if isinstance(fence, dict) else "")
+                yield {"Start": {"CodeBlock": {"Fenced": language[0] if language else ""}}}, where
+            case "Start", "Strikethrough":
+                doubled = source.startswith(b"~~", where["start"])  # one tilde means "about", or a home folder
+                yield (event, where) if doubled else _text("~")
+                closers.append([({"End": "Strikethrough"}, {}) if doubled else _text("~")])
+            case "Start", ("Link" | "Image") as tag:
+                written = source[where["start"] : where["end"]]
+                opening, closing = _link(event["Start"][tag], written, clickable=not in_table)
+                yield from opening
+                closers.append(closing)
+            case "End", "Link" | "Image" | "Strikethrough":
+                yield from closers.pop()
+            case kind, "Table":
+                in_table = kind == "Start"
+                yield event, where
+            case ("End", "CodeBlock" | "Heading" | "HtmlBlock") | ("Rule", _):
+                yield from ((event, where), END_OF_LINE)  # or, in a list item, the next words would join on
+            case _:
+                yield event, where
+
+
+def _link(link: dict[str, Any], written: bytes, *, clickable: bool) -> tuple[list[Event], list[Event]]:
+    """What goes before and after a link's words. One bad URL would fail the whole message, so it becomes text."""
+    url = link["dest_url"]
+    if link["link_type"] in ("Autolink", "Email"):
+        # `<ns:tag>` parses as a link too, and keeps its brackets.
+        return ([], []) if GOOD_URL.fullmatch(url) else ([_text("<")], [_text(">")])
+    if written.lstrip(b"!").startswith(b"[]"):
+        return [], [_text(url)]
+    if clickable and len(url.encode()) <= LONGEST_URL and GOOD_URL.fullmatch(url):
+        return [({"Start": {"Link": {"dest_url": url}}}, {})], [({"End": "Link"}, {})]
+    return [], [_text(f" ({url})")] if url else []
+
+
+def _with_tables_as_code(events: Iterator[Event], source: bytes) -> Iterator[Event]:
+    """The walker's own tables count a wide character as one column, and pad without limit."""
+    for event, where in events:
+        if _name(event) != ("Start", "Table"):
+            yield event, where
+            continue
+        rows = _rows(takewhile(lambda inner: _name(inner[0]) != ("End", "Table"), events), source)
+        yield {"Start": {"CodeBlock": "Indented"}}, where
+        yield from (_text(_lay_out(rows)), ({"End": "CodeBlock"}, where), END_OF_LINE)
+
+
+def _rows(events: Iterable[Event], source: bytes) -> list[list[str]]:
+    rows: list[list[str]] = []
+    read_to = 0
+    for event, where in events:
+        match _name(event):
+            case "Start", "TableHead" | "TableRow":
+                rows.append([])
+            case "Start", "TableCell":
+                rows[-1].append("")
+                read_to = where["end"]
+            case ("Text" | "Code") as kind, _:
+                rows[-1][-1] += event[kind]
+            case "End", "TableRow":
+                # The parser drops cells for which the header has no column.
+                if rest := source[read_to : where["end"]].decode().strip("| \t\n"):
+                    rows[-1][-1] += f" | {rest}"
+    return rows
+
+
+def _lay_out(rows: list[list[str]]) -> str:
+    widths = [min(max(map(_width, column)), WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+    lines = [
+        " | ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+    return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
+
+
+def _is_wide(character: str) -> bool:
+    return unicodedata.east_asian_width(character) in "WF"
+
+
+def _width(text: str) -> int:
+    return sum(1 + _is_wide(character) for character in text if unicodedata.category(character) not in ("Mn", "Cf"))

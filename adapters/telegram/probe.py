@@ -1,0 +1,69 @@
+"""Read-only questions for `doctor` and `setup`. None polls, so a running gateway is not disturbed."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from telegram import ChatFullInfo, ChatMember, ChatMemberAdministrator, ChatMemberRestricted
+from telegram.error import TelegramError
+
+from adapters.contract import Target
+from adapters.inbound import PlatformError
+from adapters.telegram.api import UNREADABLE, Api, Refused
+from adapters.telegram.failures import reason_for
+
+TIMEOUT = 15
+
+T = TypeVar("T")
+
+
+class TelegramProbe:
+    def __init__(self, token: str, base_url: str) -> None:
+        self._api = Api(token, base_url, TIMEOUT)
+
+    async def identify(self) -> str:
+        return (await _ask(self._api.get_me())).name
+
+    async def shortcomings(self) -> list[str]:
+        webhook = await _ask(self._api.get_webhook_info())
+        if not (webhook.url and webhook.pending_update_count and webhook.last_error_message):
+            return []
+        return [
+            f"Telegram cannot reach the bot's webhook ({webhook.last_error_message}), and holds "
+            f'{webhook.pending_update_count} updates. Check telegram.webhook_url, or set telegram.mode = "polling".'
+        ]
+
+    async def check_chat(self, target: Target) -> None:
+        chat = await _ask(self._api.get_chat(target.chat))
+        if chat.type == "private":
+            return
+        if target.thread not in (None, "1") and not chat.is_forum:
+            raise PlatformError(f"Chat {target.chat} has no topics. Use telegram:{target.chat} without one.")
+        me = await _ask(self._api.get_me())
+        if obstacle := _obstacle(chat, await _ask(self._api.get_chat_member(chat.id, me.id))):
+            raise PlatformError(f"{me.name} cannot post in {target.chat}: {obstacle}")
+
+    async def close(self) -> None:
+        await self._api.transport.shutdown()
+
+
+def _obstacle(chat: ChatFullInfo, member: ChatMember) -> str | None:
+    restricted = member if isinstance(member, ChatMemberRestricted) else None
+    if member.status in ("left", "kicked") or (restricted and not restricted.is_member):
+        return "it is not a member. Add it to that chat."
+    admin = member if isinstance(member, ChatMemberAdministrator) else None
+    if chat.type == "channel" and not (admin and admin.can_post_messages):
+        return "a channel takes posts only from admins. Make it an admin that may post messages."
+    rights = restricted or chat.permissions
+    if not admin and rights and rights.can_send_messages is False:
+        return "it may not send messages. Allow that in the group's permissions, or make it an admin."
+    return None
+
+
+async def _ask(question: Awaitable[T]) -> T:
+    try:
+        return await question
+    except TelegramError as error:
+        moved = f" Its id is now {error.moved_to}." if isinstance(error, Refused) and error.moved_to else ""
+        raise PlatformError(reason_for(error) + moved) from None
+    except UNREADABLE:
+        raise PlatformError("Telegram's answer could not be read. Check telegram.base_url.") from None

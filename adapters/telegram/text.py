@@ -1,0 +1,117 @@
+"""Text with entities, and what keeps Telegram from changing it or pinging with it."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+JOINER = "\u2060"  # invisible, and no part of a word
+VERBATIM = ("code", "pre")  # Telegram detects nothing inside these
+
+COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+LINE_ENDS = re.compile(r"\r+\n|[\r\v\f\x85\u2028\u2029]")
+STAND_INS: dict[int, int | None] = {
+    **{code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"},  # ␀, ␛ and the like
+    **dict.fromkeys(range(0x202A, 0x202F)),  # Telegram drops these, which could join an @ to a name
+}
+SURROGATES = re.compile(r"[\ud800-\udfff]")
+VISIBLE = re.compile(r"[^\s\u180e\u200b-\u200f\u2060\u2800\ufeff\ufffc]")
+
+# An @ after a letter is an e-mail address. The three marks are ones that Telegram drops.
+MENTION = re.compile(r"(?<!\w)@(?=[\u030a\u0333\u033f]*[A-Za-z0-9_])")
+# Only what Telegram is sure to take for an address, and so not for a mention.
+ADDRESS = re.compile(
+    r"(?<![^\s(\[<\"'])(?:https?://(?:[a-z0-9]{1,63}(?:-[a-z0-9]+)*\.)+[a-z]{2,24}|(?:[a-z0-9]{1,63}\.)+(?:com|org|net))"
+    r"/[A-Za-z0-9_/.~%?=&#+:@-]*"
+)
+
+
+class Span(NamedTuple):
+    """An entity, counted in characters."""
+
+    start: int
+    end: int
+    kind: str
+    detail: str = ""  # a link's URL, or a code block's language
+
+
+class Styled(NamedTuple):
+    text: str
+    spans: list[Span]
+
+    def cut(self, start: int, end: int) -> "Styled":
+        spans = [
+            Span(max(span.start, start) - start, min(span.end, end) - start, span.kind, span.detail)
+            for span in self.spans
+            if span.start < end and span.end > start
+        ]
+        return Styled(self.text[start:end], spans if start < end else [])
+
+    def entities(self) -> list[dict[str, Any]]:
+        """In the Bot API's form, which counts UTF-16 units."""
+        offsets = _offsets(self.text) if self.spans else []
+        return [
+            {"type": kind, "offset": offsets[start], "length": offsets[end] - offsets[start]}
+            | ({"url" if kind == "text_link" else "language": detail} if detail else {})
+            for start, end, kind, detail in self.spans
+        ]
+
+
+def from_entities(text: str, entities: Iterable[dict[str, Any]]) -> Styled:
+    offsets = _offsets(text)
+    spans = {
+        Span(
+            bisect_left(offsets, entity["offset"]),
+            bisect_left(offsets, entity["offset"] + entity["length"]),
+            entity["type"],
+            entity.get("url") or entity.get("language") or "",
+        )
+        for entity in entities
+    }
+    return Styled(text, sorted(spans))
+
+
+def _offsets(text: str) -> list[int]:
+    return list(accumulate((2 if character > "\uffff" else 1 for character in text), initial=0))
+
+
+def units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def is_blank(text: str) -> bool:
+    return not VISIBLE.search(text)
+
+
+def printable(text: str) -> str:
+    """Line ends as a terminal shows them, no colour codes, and a visible sign for other control characters."""
+    return SURROGATES.sub("\ufffd", LINE_ENDS.sub("\n", COLOURS.sub("", text)).translate(STAND_INS))
+
+
+def disarm(styled: Styled) -> Styled:
+    """Puts an invisible character in each @name, and before an indent that Telegram would trim."""
+    text, spans = styled
+    places = [found.end() for found in MENTION.finditer(text)] if "@" in text else []
+    if places:
+        safe = [found.span() for found in ADDRESS.finditer(text)]
+        safe += [(span.start, span.end) for span in spans if span.kind in VERBATIM]
+        places = [place for place in places if not any(start < place < end for start, end in safe)]
+    if text.startswith(" ") and not any(span.start == 0 and span.kind in VERBATIM for span in spans):
+        places.insert(0, 0)
+    pieces = (text[start:end] for start, end in zip([0, *places], [*places, len(text)], strict=True))
+    moved = [
+        Span(start + bisect_right(places, start), end + bisect_left(places, end), kind, detail)
+        for start, end, kind, detail in spans
+    ]
+    return Styled(JOINER.join(pieces), moved)
+
+
+def short_line(text: str, room: int) -> str:
+    """One harmless line of at most `room` UTF-16 units."""
+    words = " ".join(printable(text).split())
+    line, keep = disarm(Styled(words[: room + 1], [])).text, room
+    while units(line) > room:
+        keep -= 1
+        line = disarm(Styled(words[:keep] + "…", [])).text
+    return "" if is_blank(line) else line
