@@ -125,7 +125,10 @@ class Expression:
     def _times_in_words(self) -> str:
         from cron_descriptor import Options, get_description
 
-        fields = f"{_compact(self.minutes, 60)} {_compact(self.hours, 24)} * * *"
+        hours = _compact(self.hours, 24)
+        if len(self.minutes) > 1 and "/" in hours:  # "Every 5 minutes, every 12 hours" would say nothing.
+            hours = _HOUR.text(self.hours)
+        fields = f"{_compact(self.minutes, 60)} {hours} * * *"
         return str(get_description(fields, Options(locale_code="en_US", use_24hour_time_format=True)))
 
     def _days_in_words(self) -> str:
