@@ -1,0 +1,126 @@
+"""One streamed request to one model with one key, and what its failure means."""
+
+import logging
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from pydantic_ai import exceptions as errors
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from cron.durations import exact
+from gateway.agent.contract import Meter
+from gateway.agent.inactivity import Stalled, inactivity_timeout
+from gateway.agent.models import ModelAddress
+from gateway.agent.usage import count_usage, price_usage
+from gateway.config import Settings
+
+log = logging.getLogger(__name__)
+
+CUT_OFF = "the reply was cut off"
+
+
+class Fault(Enum):
+    THROTTLED = auto()  # this key, for now
+    BAD_KEY = auto()  # this key: missing, refused or out of credit
+    DOWN = auto()  # the server, for now
+    STALLED = auto()
+    UNUSABLE = auto()  # the request was refused, or the reply is no answer
+
+
+@dataclass(frozen=True)
+class Failure:
+    fault: Fault
+    reason: str
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[ModelMessage]
+    tools: list[ToolDefinition]
+
+
+async def attempt(
+    model: Model, address: ModelAddress, request: Request, settings: Settings, meter: Meter
+) -> ModelResponse | Failure:
+    limits = settings.agent
+    options = ModelSettings(max_tokens=limits.max_output_tokens) if limits.max_output_tokens else None
+    parameters = ModelRequestParameters(function_tools=request.tools)
+    stream, failure, ended = None, None, False
+    await meter.allow()
+    try:
+        async with (
+            inactivity_timeout(limits.inactivity_timeout) as active,
+            model_request_stream(
+                model, request.messages, model_settings=options, model_request_parameters=parameters, instrument=False
+            ) as stream,
+        ):
+            async for _ in stream:  # keep-alives make no events
+                active()
+        ended = True
+    except Stalled:
+        failure = Failure(Fault.STALLED, f"it sent nothing for {exact(limits.inactivity_timeout)} (inactivity timeout)")
+    except Exception as error:  # whatever a strange server makes the SDK raise, the next model gets its turn
+        log.debug("The request to %s failed", address.name, exc_info=True)
+        failure = classify(error, began=bool(stream and stream.get().parts))
+    finally:
+        # Also when cancelled: the provider charges for what it had begun.
+        response = stream.get() if stream else None
+        if response and (ended or response.parts or response.usage.input_tokens):
+            usage = count_usage(response, request.messages, request.tools, ended and bool(response.finish_reason))
+            await meter.spend(price_usage(address, usage, settings.prices))
+    if failure:
+        return failure
+    assert response
+    flaw = find_flaw(response, address.requires_finish_reason)
+    return Failure(Fault.UNUSABLE, flaw) if flaw else response
+
+
+def find_flaw(response: ModelResponse, requires_finish_reason: bool) -> str | None:
+    """Why a stream that ended without an error is still no answer."""
+    match response.finish_reason:
+        case "length":
+            return f"{CUT_OFF} at the length limit (see agent.max_output_tokens)"
+        case "content_filter":
+            return "the provider's content filter stopped the reply"
+        case "error":
+            return f"{CUT_OFF} by an error at the provider"
+        case None if requires_finish_reason and not (response.provider_details or {}).get("finish_reason"):
+            return CUT_OFF
+    return None if response.tool_calls or reply_text(response) else "the reply was empty"
+
+
+def reply_text(response: ModelResponse) -> str:
+    return (response.text or "").strip()
+
+
+def classify(error: Exception, began: bool) -> Failure:
+    """`began` says that part of a reply had arrived."""
+    if not isinstance(error, errors.ModelAPIError):
+        return Failure(Fault.UNUSABLE, f"{type(error).__name__}: {error}")
+    status = error.status_code if isinstance(error, errors.ModelHTTPError) else 0
+    reason = (f"HTTP {status}: " if status >= 300 else "") + _explanation(error)
+    if isinstance(error, errors.ModelQuotaExceededError | errors.ModelAuthenticationError) or status in (401, 402, 403):
+        return Failure(Fault.BAD_KEY, reason)
+    if isinstance(error, errors.ModelRateLimitError) or status == 429:
+        return Failure(Fault.THROTTLED, reason, error.retry_after)
+    if isinstance(error, errors.ModelUnavailableError | errors.ModelServerError) or status == 408 or status >= 500:
+        return Failure(Fault.DOWN, reason, error.retry_after)
+    if isinstance(error, errors.ModelConnectionError):
+        if began:
+            return Failure(Fault.UNUSABLE, f"{CUT_OFF} ({reason})")
+        return Failure(Fault.DOWN, f"it could not be reached ({reason})")
+    return Failure(Fault.UNUSABLE, reason)
+
+
+def _explanation(error: errors.ModelAPIError) -> str:
+    """The server's own words, out of the envelopes that the two protocols put round them."""
+    said = error.body
+    for key in ("error", "message"):
+        if isinstance(said, dict):
+            said = said.get(key, said)
+    return str(said or error.message).rstrip(".")

@@ -1,0 +1,131 @@
+"""Gets one answer: from each key of the model, then from the fallbacks, then again after a wait."""
+
+import logging
+import textwrap
+from collections.abc import Awaitable, Callable
+
+from pydantic_ai.messages import ModelResponse
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+
+from cron.errors import Problem
+from gateway.agent.attempt import Failure, Fault, Request, attempt
+from gateway.agent.clients import Clients
+from gateway.agent.contract import AgentFailed, Task
+from gateway.agent.cooldowns import Candidate, Cooldowns
+from gateway.agent.models import ModelAddress, find_keys, resolve_model
+from gateway.home import Home
+
+log = logging.getLogger(__name__)
+
+WAITS = (2, 4, 8, 16, 30)
+LONGEST_WAIT = 120  # in all, however long Retry-After asks for
+COOL_DOWN = {Fault.THROTTLED: 60, Fault.BAD_KEY: 600, Fault.DOWN: 30, Fault.STALLED: 60}
+PASSING = (Fault.THROTTLED, Fault.DOWN)
+OF_THE_KEY = (Fault.THROTTLED, Fault.BAD_KEY)
+
+
+class NoAnswer(Exception):
+    """Every candidate was tried once."""
+
+    def __init__(self, failures: dict[Candidate, Failure]) -> None:
+        self.failures = failures
+
+    @property
+    def passing(self) -> bool:
+        """Whether waiting may help. One dead key in a pool does not rule that out."""
+        faults = {failure.fault for failure in self.failures.values()} - {Fault.BAD_KEY}
+        return bool(faults) and faults.issubset(PASSING)
+
+    @property
+    def retry_after(self) -> float:
+        return min((each.retry_after or 0 for each in self.failures.values() if each.fault in PASSING), default=0)
+
+
+def find_candidates(home: Home, name: str) -> tuple[list[Candidate], list[str]]:
+    """The model's keys and then its fallbacks', and the reason for each model that cannot be tried."""
+    candidates, unusable = [], []
+    for each in (name, *home.settings.agent.fallbacks):
+        try:
+            address = resolve_model(home.settings, each)
+            candidates += [Candidate(address, *key) for key in find_keys(address, home.secrets).items()]
+        except Problem as problem:
+            unusable.append(str(problem))
+    return list(dict.fromkeys(candidates)), list(dict.fromkeys(unusable))
+
+
+class Failover:
+    """The models of one task."""
+
+    def __init__(
+        self,
+        home: Home,
+        task: Task,
+        model: str,
+        clients: Clients,
+        cooldowns: Cooldowns,
+        sleep: Callable[[float], Awaitable[None]],
+    ) -> None:
+        self._home, self._task, self._clients, self._cooldowns, self._sleep = home, task, clients, cooldowns, sleep
+        self._candidates, self._unusable = find_candidates(home, model)
+        if not self._candidates:
+            raise AgentFailed(" ".join(self._unusable))
+        for reason in self._unusable:
+            log.warning("Passing over a model: %s", reason)
+        self._failed: set[ModelAddress] = set()  # tried last for the rest of the task, so a stall is paid for once
+
+    async def ask(self, request: Request) -> ModelResponse:
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(lambda error: isinstance(error, NoAnswer) and error.passing),
+            wait=_wait,
+            stop=_out_of_patience if self._task.patient else stop_after_attempt(1),
+            sleep=self._sleep,
+            reraise=True,
+        )
+        try:
+            return await retrying(self._try_each, request)
+        except NoAnswer as error:
+            reasons = [self._describe(*pair) for pair in error.failures.items()]
+            raise AgentFailed(" ".join(["No model answered.", *reasons, *self._unusable])) from None
+
+    async def _try_each(self, request: Request) -> ModelResponse:
+        failures: dict[Candidate, Failure] = {}
+        waiting = sorted(self._cooldowns.order(self._candidates), key=lambda each: each.address in self._failed)
+        while waiting:
+            candidate = waiting[0]
+            result = await self._try(candidate, request)
+            if not isinstance(result, Failure):
+                self._cooldowns.end(candidate)
+                return result
+            log.warning("%s", self._describe(candidate, result))
+            failures[candidate] = result
+            struck = [candidate]
+            if result.fault not in OF_THE_KEY:
+                struck = [each for each in waiting if each.address == candidate.address]
+                self._failed.add(candidate.address)
+            for each in struck:
+                waiting.remove(each)
+                if result.fault in COOL_DOWN:
+                    self._cooldowns.start(each, result.retry_after or COOL_DOWN[result.fault])
+        raise NoAnswer(failures)
+
+    async def _try(self, candidate: Candidate, request: Request) -> ModelResponse | Failure:
+        try:
+            model = await self._clients.model(candidate.address, candidate.key)
+        except Problem as problem:
+            return Failure(Fault.UNUSABLE, str(problem))
+        return await attempt(model, candidate.address, request, self._home.settings, self._task.meter)
+
+    def _describe(self, candidate: Candidate, failure: Failure) -> str:
+        key = f" with {candidate.key_name}" if candidate.key_name and failure.fault in OF_THE_KEY else ""
+        reason = textwrap.shorten(self._home.secrets.redact(failure.reason)[:2000], 300, placeholder=" …")
+        return f"{candidate.address.name}{key}: {reason}."
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    assert isinstance(error, NoAnswer)
+    return max(WAITS[min(state.attempt_number, len(WAITS)) - 1], error.retry_after)
+
+
+def _out_of_patience(state: RetryCallState) -> bool:
+    return state.attempt_number > len(WAITS) or state.idle_for + state.upcoming_sleep > LONGEST_WAIT

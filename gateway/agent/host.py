@@ -1,0 +1,51 @@
+"""The agent that a gateway holds. Importing this loads no SDK."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from cron.errors import Problem
+from gateway.agent.contract import AgentFailed, Task
+from gateway.agent.models import NO_MODEL
+from gateway.home import Home
+
+if TYPE_CHECKING:
+    from gateway.agent.engine import Engine
+
+
+class ModelAgent:
+    """Serves any number of tasks at once. They share connections and cool-downs."""
+
+    def __init__(self, home: Home, *, sleep: Callable[[float], Awaitable[None]] = asyncio.sleep) -> None:
+        self._home, self._sleep = home, sleep
+        self._engine: Engine | None = None
+        self._loading = asyncio.Lock()
+
+    async def warm(self) -> None:
+        """Loads what the settings' model needs, so that the first task does not wait. Contacts nothing."""
+        if model := self._home.settings.agent.model:
+            with suppress(Problem):  # the first task reports it
+                await (await self._load()).warm(model)
+
+    async def answer(self, task: Task) -> str:
+        model = task.model or self._home.settings.agent.model
+        if not model:
+            raise AgentFailed(NO_MODEL)
+        return await (await self._load()).answer(task, model)
+
+    async def close(self) -> None:
+        engine, self._engine = self._engine, None
+        if engine:
+            await engine.close()
+
+    async def _load(self) -> "Engine":
+        async with self._loading:
+            if self._engine is None:
+                self._engine = await asyncio.to_thread(self._build)
+            return self._engine
+
+    def _build(self) -> "Engine":
+        from gateway.agent.engine import Engine
+
+        return Engine(self._home, self._sleep)

@@ -1,0 +1,52 @@
+"""The conversation of one task: ask, run the tools that the model calls, ask again."""
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.tools import ToolDefinition
+
+from gateway.agent.attempt import Request, reply_text
+from gateway.agent.contract import AgentFailed, Task
+from gateway.agent.failover import Failover
+from gateway.agent.toolbox import Toolbox
+
+
+async def converse(task: Task, models: Failover, toolbox: Toolbox, max_steps: int) -> str:
+    """Only a whole answer joins the conversation, so a retry or a fallback never runs a tool again."""
+    messages = opening(task)
+    tools = [
+        ToolDefinition(
+            name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
+        )
+        for tool in toolbox.tools.values()
+    ]
+    for step in range(1, max_steps + 1):
+        response = await models.ask(Request(messages, tools))
+        if not response.tool_calls:
+            return reply_text(response)
+        if step == max_steps:
+            break  # no step is left to read the results
+        results = [
+            ToolReturnPart(call.tool_name, await toolbox.call(call.tool_name, call.args), call.tool_call_id)
+            for call in response.tool_calls
+        ]
+        messages += [response, ModelRequest(results)]
+    raise AgentFailed(f"The model had not finished after {max_steps} steps. Narrow the task, or raise agent.max_steps.")
+
+
+def opening(task: Task) -> list[ModelMessage]:
+    messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(task.instructions)])] if task.instructions else []
+    for said, reply in task.history:
+        # Anthropic refuses an empty turn.
+        messages.append(ModelRequest([UserPromptPart(said.strip() or "(no text)")]))
+        messages.append(ModelResponse([TextPart(reply.strip() or "(no reply)")]))
+    prompt = task.prompt if task.prompt.strip() else "(no text)"
+    images = [BinaryContent(image.data, media_type=image.media_type) for image in task.images]
+    return [*messages, ModelRequest([UserPromptPart([prompt, *images] if images else prompt)])]

@@ -1,0 +1,71 @@
+"""From a name such as `openai/gpt-5` to an address and its keys. Importing this loads no SDK."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cron.errors import BadInput, Problem, did_you_mean
+from gateway.config import Provider, Settings
+from gateway.secrets import Secrets
+
+NO_MODEL = (
+    'No model is set. Put model = "PROVIDER/MODEL" under [agent] in config.toml and the provider\'s key in .env, '
+    "or give the job a --model. The built-in providers are openai, anthropic, openrouter and ollama."
+)
+NO_KEY = "none"  # the SDKs insist on a key, and would take one from the environment
+
+BUILT_IN = {
+    "openai": Provider(api="openai", base_url="https://api.openai.com/v1", api_key_env="OPENAI_API_KEY"),
+    "anthropic": Provider(api="anthropic", base_url="https://api.anthropic.com", api_key_env="ANTHROPIC_API_KEY"),
+    "openrouter": Provider(api="openai", base_url="https://openrouter.ai/api/v1", api_key_env="OPENROUTER_API_KEY"),
+    "ollama": Provider(api="openai", base_url="http://localhost:11434/v1"),
+}
+
+
+@dataclass(frozen=True)
+class ModelAddress:
+    provider: str
+    model: str
+    api: Literal["openai", "anthropic"]
+    base_url: str
+    key_names: tuple[str, ...]
+    requires_finish_reason: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+
+def resolve_model(settings: Settings, name: str) -> ModelAddress:
+    written, _, model = (piece.strip() for piece in name.partition("/"))
+    known = {provider.lower(): provider for provider in (*BUILT_IN, *settings.providers)}
+    listed = f"Providers: {', '.join(known.values())}."
+    if not written or not model:
+        raise BadInput(f'The model "{name}" is not of the form PROVIDER/MODEL. {listed}', "model")
+    provider = written if written in settings.providers else known.get(written.lower())
+    if provider is None:
+        mend = f"To add one, write a [providers.{written}] table in config.toml."
+        raise BadInput(f'No provider "{written}".{did_you_mean(written, known)} {listed} {mend}', "model")
+
+    own, usual = settings.providers.get(provider, Provider()), BUILT_IN.get(provider.lower(), Provider())
+    base_url = own.base_url or usual.base_url
+    if not base_url:
+        raise BadInput(f"[providers.{provider}] has no base_url. Add the server's address in config.toml.", "model")
+    api = own.api or usual.api or "openai"
+    base_url = base_url.rstrip("/")
+    if api == "anthropic":
+        base_url = base_url.removesuffix("/v1")  # the SDK adds it
+    key_names = (usual if own.api_key_env is None else own).key_names
+    return ModelAddress(provider, model, api, base_url, tuple(key_names), own.requires_finish_reason)
+
+
+def find_keys(address: ModelAddress, secrets: Secrets) -> dict[str, str]:
+    """The keys that are set, by variable. A provider that needs none gets one stand-in, with an empty name."""
+    if not address.key_names:
+        return {"": NO_KEY}
+    keys = {name: key for name in address.key_names if (key := secrets.get(name))}
+    if not keys:
+        raise Problem(f"{address.name} has no key. Set {' or '.join(address.key_names)} in the home's .env.")
+    for name, key in keys.items():
+        if not (key.isascii() and key.isprintable()):
+            raise Problem(f"{name} holds a character that no key has. Copy the key into the home's .env again.")
+    return keys

@@ -1,0 +1,96 @@
+"""The web tool."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import aiohttp
+from yarl import URL
+
+from cron.errors import BadInput, Forbidden, Problem
+from cron.prompt import as_data
+from gateway.agent.contract import Tool
+from gateway.agent.tools.addresses import may_connect
+from gateway.agent.tools.define import Strict, define
+from gateway.agent.tools.readable import readable
+
+MAX_BYTES = 3 << 20  # after decompression
+MAX_SECONDS = 30
+MAX_REDIRECTS = 5
+_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Tickpost)"}
+
+
+class Fetch(Strict):
+    url: str
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    status: int
+    media_type: str
+    charset: str | None
+    body: bytes
+    whole: bool
+
+
+def fetch_tool(allowed: Sequence[str]) -> Tool:
+    async def run(arguments: Fetch) -> str:
+        page = await fetch(arguments.url, allowed)
+        text = await asyncio.to_thread(readable, page.body, page.media_type, page.charset, page.url)
+        data = as_data(f"Fetched from {page.url}", text)
+        if page.status >= 400:
+            return f"Error: HTTP {page.status}.\n{data}"
+        return data if page.whole else f"{data}\n[only the first {MAX_BYTES >> 20} MB were read]"
+
+    return define("fetch_url", "Fetch a web page, feed or JSON as readable text.", Fetch, run)
+
+
+async def fetch(written: str, allowed: Sequence[str]) -> Page:
+    try:
+        url = URL(written.strip())
+        async with asyncio.timeout(MAX_SECONDS):
+            for _ in range(MAX_REDIRECTS + 1):
+                found = await _get(url, allowed)
+                if isinstance(found, Page):
+                    return found
+                url = found
+    except TimeoutError:
+        raise Problem(f"{written} did not answer in full within {MAX_SECONDS} seconds.") from None
+    except (aiohttp.ClientError, ValueError) as error:
+        raise Problem(f"Cannot fetch {written}: {error}") from error
+    raise Problem(f"{written} redirects more than {MAX_REDIRECTS} times.")
+
+
+async def _get(url: URL, allowed: Sequence[str]) -> Page | URL:
+    """One hop, on a connection of its own, so that an allowed name vouches for no other host."""
+    host = url.host
+    if url.scheme not in ("http", "https") or not host:
+        raise BadInput(f"Cannot fetch {url}: only http:// and https:// addresses work.")
+    verdicts: list[bool] = []
+
+    def open_socket(info: aiohttp.AddrInfoType) -> socket.socket:
+        # Checked here, where the address is final: a name can resolve differently each time.
+        family, kind, protocol, _, address = info
+        verdicts.append(may_connect(host, str(address[0]), allowed))
+        if not verdicts[-1]:
+            raise PermissionError("private address")
+        return socket.socket(family, kind, protocol)
+
+    try:
+        async with (
+            aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=open_socket)) as session,
+            session.get(url, headers=_HEADERS, allow_redirects=False) as response,
+        ):
+            if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
+                return url.join(URL(response.headers["Location"]))
+            body = bytearray()
+            while len(body) <= MAX_BYTES and (chunk := await response.content.read(1 << 16)):
+                body += chunk
+    except aiohttp.ClientConnectorError:
+        if verdicts and not any(verdicts):
+            raise Forbidden(f"{host} is a private address, and agent.fetch_private does not list it.") from None
+        raise
+    whole = len(body) <= MAX_BYTES
+    return Page(str(url), response.status, response.content_type, response.charset, bytes(body[:MAX_BYTES]), whole)

@@ -1,0 +1,190 @@
+"""The file tools: read, write, edit and search."""
+
+import asyncio
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+from cron.errors import BadInput, NotFound, Problem
+from gateway.agent.contract import Tool, Workspace
+from gateway.agent.tools.access import Access
+from gateway.agent.tools.define import Arguments, Strict, define
+from gateway.home import Home
+
+MAX_FILE = 20 << 20
+PAGE = 16_000  # characters
+MAX_MATCHES = 100
+MATCH_WIDTH = 160
+SEARCH_SECONDS = 20
+NOT_SEARCHED = {".git", ".hg", ".venv", "node_modules", "__pycache__"}
+
+
+class Read(Strict):
+    path: str
+    line: int = 1
+
+
+class Write(Strict):
+    path: str
+    content: str
+
+
+class Edit(Strict):
+    path: str
+    old: str
+    new: str
+
+
+class Search(Strict):
+    text: str = ""
+    path: str = "."
+    glob: str = "*"
+
+
+def file_tools(home: Home, workspace: Workspace) -> list[Tool]:
+    def threaded(work: Callable[["Files", Arguments], str]) -> Callable[[Arguments], Awaitable[str]]:
+        return lambda arguments: asyncio.to_thread(lambda: work(Files(home, workspace), arguments))
+
+    search = "Find lines holding the literal text, in any case, under path. Without text, list files."
+    return [
+        define(
+            "read_file", "Read a page of a text file from line (negative: from the end).", Read, threaded(Files.read)
+        ),
+        define("write_file", "Create or replace a file.", Write, threaded(Files.write)),
+        define("edit_file", "Replace the one occurrence of old with new.", Edit, threaded(Files.edit)),
+        define("search_files", search, Search, threaded(Files.search)),
+    ]
+
+
+class Files:
+    def __init__(self, home: Home, workspace: Workspace) -> None:
+        self._access = Access(home, workspace)
+        self._directory = workspace.directory.resolve()
+        self._redact = home.secrets.redact
+
+    def read(self, asked: Read) -> str:
+        # Redacted whole, since a private key may lie across two pages.
+        lines = _lines(self._redact(_text(self._access.locate(asked.path))))
+        if not lines:
+            return "(empty file)"
+        first = max(len(lines) + asked.line if asked.line < 0 else asked.line - 1, 0)
+        if first >= len(lines):
+            raise BadInput(f"{asked.path} has only {len(lines)} lines.")
+        end, size = first + 1, len(lines[first])
+        while end < len(lines) and (size := size + len(lines[end]) + 1) <= PAGE:
+            end += 1
+        more = f"\n[lines {first + 1}-{end} of {len(lines)}; go on with line={end + 1}]" if end < len(lines) else ""
+        return "\n".join(lines[first:end]) + more
+
+    def write(self, asked: Write) -> str:
+        _save(self._access.locate(asked.path, write=True), asked.content.encode())
+        return f"Wrote {asked.path}."
+
+    def edit(self, asked: Edit) -> str:
+        path = self._access.locate(asked.path, write=True)
+        data, old, new = _load(path), asked.old.encode(), asked.new.encode()
+        if b"\r\n" in data and b"\r" not in old + new and (b"\n" not in old or old not in data):
+            old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")  # read_file shows no carriage returns
+        if not old:
+            raise BadInput("old is empty. Use write_file to replace the whole file.")
+        if (count := data.count(old)) != 1:
+            mend = "Give more of the text round it." if count else "Read the file and copy the text exactly."
+            raise BadInput(f"old occurs {count} times in {asked.path}. {mend}")
+        _save(path, data.replace(old, new))
+        return f"Edited {asked.path}."
+
+    def search(self, asked: Search) -> str:
+        """Literal, because a slow regular expression would hold the interpreter, and with it every job."""
+        root = self._access.locate(asked.path)
+        if not root.exists():
+            raise NotFound(f"No file or folder {asked.path}.")
+        deadline, found = time.monotonic() + SEARCH_SECONDS, []
+        for path in self._walk(root):
+            if time.monotonic() > deadline:
+                return "\n".join([*found, f"[stopped after {SEARCH_SECONDS} seconds; narrow the path]"])
+            real = Path(os.path.realpath(path))
+            if not _fits(path, root, asked.glob) or not self._access.rule(real).read or not os.path.isfile(real):  # noqa: PTH113, which never raises
+                continue
+            name = str(path.relative_to(self._directory) if path.is_relative_to(self._directory) else path)
+            for match in self._matches(real, name, asked.text.lower()) if asked.text else [name]:
+                if len(found) == MAX_MATCHES:
+                    return "\n".join([*found, "[there are more; narrow the search]"])
+                found.append(match)
+        return "\n".join(found) or "Nothing found."
+
+    def _walk(self, root: Path) -> Iterator[Path]:
+        yield root
+        for folder, folders, names in os.walk(root):
+            here = Path(folder)
+            folders[:] = sorted(name for name in set(folders) - NOT_SEARCHED if self._access.rule(here / name).read)
+            yield from (here / name for name in (*sorted(names), *folders))
+
+    def _matches(self, path: Path, name: str, needle: str) -> Iterator[str]:
+        try:
+            if path.stat().st_size > MAX_FILE:
+                yield f"{name}: [too large to search]"
+                return
+            text = _text(path)
+        except (Problem, OSError):
+            return
+        if needle in text.lower():
+            # Matched again once redacted, or a secret could be spelt out a letter at a time.
+            for number, line in enumerate(_lines(self._redact(text)), 1):
+                if (at := line.lower().find(needle)) >= 0:
+                    yield f"{name}:{number}: {line[max(at - MATCH_WIDTH // 2, 0) :][:MATCH_WIDTH].strip()}"
+
+
+def _fits(path: Path, root: Path, glob: str) -> bool:
+    glob = glob.removeprefix("**/") or "*"
+    below = str(path.relative_to(root))
+    return fnmatch(path.name, glob) or fnmatch(below, glob) or fnmatch(below, glob.replace("**/", ""))
+
+
+def _check_regular(path: Path) -> None:
+    if path.is_dir():
+        raise BadInput(f"{path} is a folder. search_files lists what it holds.")
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is not a regular file.")
+
+
+def _load(path: Path) -> bytes:
+    _check_regular(path)
+    # Some files under /proc look regular and still block.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        data = file.read(MAX_FILE + 1) or b""
+    if len(data) > MAX_FILE:
+        raise BadInput(f"{path} is over {MAX_FILE >> 20} MB. Use the terminal for it.")
+    return data
+
+
+def _text(path: Path) -> str:
+    data = _load(path)
+    if b"\0" in data[:8192]:
+        raise BadInput(f"{path} is not UTF-8 text.")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _lines(text: str) -> list[str]:
+    """Numbered as editors and grep do, which `splitlines` is not."""
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def _save(path: Path, data: bytes) -> None:
+    """All or nothing, so that a full disk does not cost the old content."""
+    _check_regular(path)
+    if path.exists() and not os.access(path, os.W_OK):
+        raise Problem(f"{path} is read-only.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,139 @@
+"""Tools from an MCP server, connected for the length of one task."""
+
+import asyncio
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import AsyncIterator, Callable, Container
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, TextIO
+
+import httpx2
+import orjson
+from mcp import Client, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from cron.errors import Problem
+from cron.prompt import as_data
+from gateway.agent.contract import AgentFailed, Tool, Workspace
+from gateway.agent.toolbox import Toolbox
+from gateway.home import Home
+
+START_SECONDS = 60
+MAX_NAME = 64  # the providers' limit
+
+
+@asynccontextmanager
+async def mcp_tools(home: Home, name: str, workspace: Workspace, toolbox: Toolbox) -> AsyncIterator[list[Tool]]:
+    """The connection lives in a task of its own, since the SDK cancels that task when a server dies."""
+    ready: asyncio.Future[tuple[Client, list[types.Tool]]] = asyncio.get_running_loop().create_future()
+    finished = asyncio.Event()
+
+    async def hold(errors: TextIO) -> None:
+        async with AsyncExitStack() as stack:
+            client = await _connect(home, name, workspace, errors, stack)
+            ready.set_result((client, await _list_tools(client)))
+            await finished.wait()
+
+    with tempfile.TemporaryFile("a+", errors="replace") as errors:
+        holder = asyncio.create_task(hold(errors))
+        try:
+            either: list[asyncio.Future[Any]] = [ready, holder]
+            await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if not ready.done():
+                cause = _cause(holder.exception()) if holder.done() else f"no answer in {START_SECONDS} seconds"
+                raise AgentFailed(
+                    f'Cannot use the MCP server "{name}": {cause}. Check [mcp.{name}] in config.toml.'
+                    + _last_words(errors, home)
+                )
+            client, listed = ready.result()
+            tools: dict[str, Tool] = {}
+            for tool in listed:
+                alias = tool_name(name, tool.name, toolbox.tools.keys() | tools.keys())
+                tools[alias] = _wrap(client, name, tool, alias, toolbox.active)
+            yield list(tools.values())
+        finally:
+            finished.set()
+            if not ready.done():
+                holder.cancel()
+            await asyncio.shield(asyncio.gather(holder, return_exceptions=True))
+
+
+def tool_name(server: str, tool: str, taken: Container[str]) -> str:
+    """A name that every provider accepts and no other tool has."""
+    name = plain = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp_{server}_{tool}")
+    while len(name) > MAX_NAME or name in taken:
+        name = f"{plain[: MAX_NAME - 9]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return name
+
+
+async def _connect(home: Home, name: str, workspace: Workspace, errors: TextIO, stack: AsyncExitStack) -> Client:
+    server = home.settings.mcp[name]
+
+    def variable(named: str) -> str:
+        if value := home.secrets.get(named):
+            return value
+        raise Problem(f"{named} is not set in the home's .env")
+
+    if server.url:
+        headers = {"Authorization": f"Bearer {variable(server.token_env)}"} if server.token_env else {}
+        timeout = httpx2.Timeout(None, connect=15)
+        http = await asyncio.to_thread(lambda: httpx2.AsyncClient(headers=headers, timeout=timeout))
+        transport = streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
+    else:
+        program, *arguments = server.command
+        program = os.path.expanduser(program)  # noqa: PTH111, as a Path would drop a leading "./"
+        environment = workspace.environment | {named: variable(named) for named in server.env}
+        launch = StdioServerParameters(command=program, args=arguments, env=environment, cwd=workspace.directory)
+        transport = stdio_client(launch, errlog=errors)
+    return await stack.enter_async_context(Client(transport))
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return tools
+
+
+def _wrap(client: Client, server: str, tool: types.Tool, alias: str, active: Callable[[], None]) -> Tool:
+    async def progress(progress: float, total: float | None, message: str | None) -> None:
+        active()
+
+    async def call(arguments: dict[str, Any]) -> str:
+        try:
+            result = await client.call_tool(tool.name, arguments, progress_callback=progress)
+        except Exception as error:
+            raise Problem(f'The MCP server "{server}" failed: {_cause(error)}.') from error
+        text = "\n".join(map(_text, result.content))
+        if not text and result.structured_content is not None:
+            text = orjson.dumps(result.structured_content).decode()
+        data = as_data(f"Result of {alias}", text)
+        return f"Error: the tool failed.\n{data}" if result.is_error else data
+
+    return Tool(alias, tool.description or "", {"properties": {}, **tool.input_schema}, call)
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"[{block.name}]({block.uri})"
+    return f"[{block.type} left out]"
+
+
+def _cause(error: BaseException | None) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error).rstrip(".") or type(error).__name__
+
+
+def _last_words(errors: TextIO, home: Home) -> str:
+    size = os.fstat(errors.fileno()).st_size
+    tail = os.pread(errors.fileno(), 8192, max(size - 8192, 0)).decode(errors="replace")
+    return f" It said: {home.secrets.redact(tail).strip()[-400:]}" if tail.strip() else ""
