@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -36,6 +36,11 @@ def network_failures() -> Iterator[None]:
         raise Failure(Uncertain("Slack did not answer in time")) from None
     except (aiohttp.ClientError, OSError) as error:
         raise Failure(Uncertain(f"the connection to Slack broke ({type(error).__name__})")) from None
+
+
+class _Answer(Json):
+    def __missing__(self, field: str) -> NoReturn:
+        raise Failure(Uncertain(f"Slack's answer lacks its {field}"))
 
 
 class Api:
@@ -71,6 +76,8 @@ class Api:
         return _body(await self.request(method, json=body))
 
     async def request(self, method: str, *, data: Json | None = None, json: Json | None = None) -> AsyncSlackResponse:
+        if not (self._client.token or "").isprintable():  # no header can carry it
+            raise self.failure(200, {}, {"error": "invalid_auth"})
         self._client.session = self.session
         with network_failures():
             try:
@@ -129,7 +136,7 @@ class Api:
 
 
 def _body(response: AsyncSlackResponse) -> Json:
-    return response.data if isinstance(response.data, dict) else {}
+    return _Answer(response.data if isinstance(response.data, dict) else {})
 
 
 def is_person(chat: str) -> bool:

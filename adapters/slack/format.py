@@ -24,6 +24,7 @@ PREVIEW_SIZE = 300
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")
 _OWN_BLOCK = re.compile(r"^ {0,3}(?:#{1,6}\s|(?:[-*_=] *){3,}\r?$|(?=.*\|)(?=.*-)[ |:-]+\r?$)", re.MULTILINE)
 _URL = re.compile(r"(https?://[\w.-]+(?:(?:[^\s<>|\"()\[\]`]|\([^\s<>|()]*\))*(?:[\w/=#&%+-]|\([^\s<>|()]*\)))?)", re.A)
+_VOID = re.compile(r"(?<!\s)\s{2000,}")  # it would make blank pieces, which do not count towards MAX_PARTS
 _COLUMNS = re.compile(r"^(?:.*\S)?(?:\t| {2}) *\S", re.MULTILINE)
 
 
@@ -32,7 +33,7 @@ def render(message: Message) -> Rendered:
     if message.markdown:
         # Each heading, rule and table becomes a block, and so does the text after it. Three more: lead, note, label.
         most = (MAX_BLOCKS - 3 - len(rows)) // 2
-        pieces = split_markdown(message.text, lambda piece: _markdown_fits(piece, most))
+        pieces = split_markdown(_VOID.sub("\n\n", message.text), lambda piece: _markdown_fits(piece, most))
     else:
         pieces = split_text(message.text, _literal_fits)
     texts = list(islice(filter(str.strip, pieces), MAX_PARTS + 1))

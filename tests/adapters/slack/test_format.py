@@ -104,6 +104,10 @@ def test_a_table_is_cut_at_a_hundred_rows():
     assert all(each[0] == "n" and len(each) <= 100 for each in rows) and sum(each.count("1") for each in rows) == 250
 
 
+def test_a_vast_gap_in_markdown_is_one_paragraph_break():
+    assert [part.text for part in render(Message("a" + "\n" * 1_000_000 + "b", markdown=True)).parts] == ["a\n\nb"]
+
+
 def test_many_rows_of_buttons_are_packed():
     [sent] = bodies("jobs", buttons=tuple((Button(f"Run {n}", f"run {n}"),) for n in range(60)))
     assert flaw(sent) is None and len(buttons(sent)) == 60

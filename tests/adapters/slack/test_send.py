@@ -105,6 +105,16 @@ async def test_odd_answers_are_classified(slack, sender, status, content_type, b
     assert kind(await sender.send(post())) == expected
 
 
+async def test_a_token_pasted_over_two_lines_is_bad_credentials(slack):
+    assert kind(await SlackSender("xoxb-one\ntwo", slack.base_url, 20).send(post())) == "credentials"
+
+
+async def test_an_answer_that_lacks_its_fields_is_tried_again(slack, sender):
+    for method, each in (("conversations.open", post(ADA)), ("files.getUploadURLExternal", post(**FILE))):
+        slack.fail_method(method, "refuse", code=web.json_response({"ok": True}))
+        assert kind(await sender.send(each)) == Transient
+
+
 async def test_a_throttle_carries_its_wait(slack, sender):
     slack.fail("throttle", wait=7)
     assert await sender.send(post()) == Throttled(7)
