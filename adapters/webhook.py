@@ -103,7 +103,7 @@ class WebhookSender:
             return Transient(f"{who} cannot be reached: its host name does not resolve.")
         except aiohttp.ClientConnectorError as error:
             return Transient(f"{who} cannot be reached: {os.strerror(error.errno or 0)}.")
-        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
+        except (ValueError, aiohttp.NonHttpUrlClientError):
             return Rejected("chat", f"{who} has no valid http(s) URL. Correct it in config.toml.")
         except TimeoutError:
             return Uncertain(f"{who} did not answer within {self._timeout:g} s.")

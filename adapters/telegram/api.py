@@ -131,8 +131,8 @@ class Transport(BaseRequest):
             raise self._unreached(os.strerror(error.errno) if error.errno else "no connection") from None
         except aiohttp.ClientHttpProxyError as error:
             raise self._unreached(f"the proxy answered {error.status}") from None
-        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
-            raise self._unreached("telegram.base_url is not an http(s) address") from None
+        except (ValueError, aiohttp.NonHttpUrlClientError):
+            raise self._unreached("telegram.base_url and the token make no valid http(s) address") from None
         except TimeoutError:
             raise ReplyLost(f"Telegram did not answer within {seconds:g} s") from None
         except (aiohttp.ClientError, OSError):

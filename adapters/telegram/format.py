@@ -20,7 +20,8 @@ BLANK_LINES = re.compile(r"\s*\n")
 
 def render(message: Message) -> Rendered:
     whole = message.text.rstrip()
-    source = printable(whole[:LONGEST_SOURCE]).removeprefix("\ufeff")
+    huge = len(whole) > LONGEST_SOURCE
+    source = printable(whole[: 2 * TEXT_LIMIT] if huge else whole).removeprefix("\ufeff")
     if message.markdown:
         from adapters.telegram.markdown import convert
 
@@ -30,7 +31,7 @@ def render(message: Message) -> Rendered:
 
     label = short_line(message.label or "", LABEL_ROOM)
     pieces = list(islice(_pieces(styled, label), MAX_PARTS + 1))
-    abridged = len(pieces) > MAX_PARTS or len(whole) > LONGEST_SOURCE
+    abridged = huge or len(pieces) > MAX_PARTS
     parts = [Part(piece.text, {"entities": piece.entities()}) for piece in (pieces[:1] if abridged else pieces)]
     if parts and label:
         parts[-1].markup["label"] = label

@@ -11,6 +11,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mappi
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+import adapters.telegram.lean  # noqa: F401
+
+# isort: split
 import msgspec
 from telegram import Update, User
 from telegram.error import TelegramError

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from typing import Any
 
 import pyromark
@@ -21,6 +21,7 @@ Event = tuple[Any, Any]  # what the parser met, and its range in the source's by
 
 OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TASKLISTS
 DEEPEST = 40  # nested lists are indented, so their text grows with the square of the depth
+MOST_EVENTS = 40_000
 WIDEST_COLUMN = 60
 LONGEST_URL = 2000
 GOOD_URL = re.compile(r"https?://([\w-]{1,63}\.)+\w{1,63}(:[1-5]?\d{1,4})?([/?#][^\s\x00-\x1f]*)?", re.IGNORECASE)
@@ -37,23 +38,30 @@ for level in range(1, 7):
 
 
 def convert(markdown: str) -> Styled:
-    """Where the result would be blank or absurdly nested, the Markdown is shown as it was written."""
+    """Where the result would be blank or out of all proportion, the Markdown is shown as it was written."""
     source = markdown.encode()
     events = _parse(source)
-    if (mended := _mend(source, events)) != source:
+    if events and (mended := _mend(source, events)) != source:
         source, events = mended, _parse(mended)
-    depths = accumulate({"Start": 1, "End": -1}.get(_name(event)[0], 0) for event, _ in events)
-    if max(depths, default=0) <= DEEPEST:
-        # The walker separates blocks only once one has ended.
-        stream = (END_OF_LINE, *_with_tables_as_code(_guarded(events, source), source))
-        text, entities, _ = EventWalker(CONFIG, source.decode()).walk(stream)
-        if not is_blank(text):
-            return from_entities(text, (entity.to_dict() for entity in entities))
-    return Styled(markdown.expandtabs(), [])
+    # The walker separates blocks only once one has ended.
+    stream = (END_OF_LINE, *_with_tables_as_code(_guarded(events, source), source))
+    text, entities, _ = EventWalker(CONFIG, source.decode()).walk(stream)
+    if is_blank(text):
+        return Styled(markdown.expandtabs(), [])
+    return from_entities(text, (entity.to_dict() for entity in entities))
 
 
 def _parse(source: bytes) -> list[Event]:
-    return list(pyromark.events_with_range(source.decode(), options=OPTIONS))
+    """Nothing at all, for text that would take too long to lay out."""
+    events: list[Event] = []
+    depth = 0
+    for event, where in pyromark.events_with_range(source.decode(), options=OPTIONS):
+        events.append((event, where))
+        kind, _ = _name(event)
+        depth += (kind == "Start") - (kind == "End")
+        if depth > DEEPEST or len(events) > MOST_EVENTS:
+            return []
+    return events
 
 
 def _name(event: Any) -> tuple[str, str]:

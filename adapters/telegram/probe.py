@@ -3,6 +3,9 @@
 from collections.abc import Awaitable
 from typing import TypeVar
 
+import adapters.telegram.lean  # noqa: F401
+
+# isort: split
 from telegram import ChatFullInfo, ChatMember, ChatMemberAdministrator, ChatMemberRestricted
 from telegram.error import TelegramError
 

@@ -4,6 +4,9 @@ import re
 from datetime import datetime
 from typing import Any
 
+import adapters.telegram.lean  # noqa: F401
+
+# isort: split
 import telegram
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, MessageEntity
 from telegram.error import TelegramError
@@ -28,7 +31,7 @@ from adapters.contract import (
 from adapters.telegram import format
 from adapters.telegram.api import UNREADABLE, Api, Refused, explain
 from adapters.telegram.failures import classify
-from adapters.telegram.text import printable
+from adapters.telegram.text import SURROGATES, printable
 
 PRIVATE_RATE = Rate(1.05, 3)
 GROUP_RATE = Rate(3.2, 2)
@@ -71,8 +74,6 @@ class TelegramSender:
             return Sent(str(message.message_id))
         except TelegramError as error:
             result = classify(error)
-        except UnicodeEncodeError:
-            return Rejected("message", "The text is not valid Unicode.")
         except UNREADABLE:
             result = Uncertain("Telegram's answer could not be read.")
         return Transient(result.reason) if by_name and isinstance(result, Uncertain) else result
@@ -129,6 +130,8 @@ def _hopeless(post: Post) -> Rejected | None:
         return Rejected("chat", f"A Telegram topic is a number, not {post.target.thread!r}.")
     if post.private and post.private.user != post.target.chat:
         return Rejected("message", "Telegram cannot show a message to just one member of a group.")
+    if SURROGATES.search(post.part.text):
+        return Rejected("message", "The text is not valid Unicode.")
     if len(post.data or b"") > FILE_LIMIT:
         return Rejected("message", f"{post.part.file} is larger than the 50 MB that Telegram takes from a bot.")
     return None

@@ -10,13 +10,13 @@ JOINER = "\u2060"  # invisible, and no part of a word
 VERBATIM = ("code", "pre")  # Telegram detects nothing inside these
 
 COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-LINE_ENDS = re.compile(r"\r+\n|[\r\v\f\x85\u2028\u2029]")
+LINE_ENDS = re.compile(r"\r{1,2}\n|[\r\v\f\x85\u2028\u2029]")
 STAND_INS: dict[int, int | None] = {
     **{code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"},  # ␀, ␛ and the like
     **dict.fromkeys(range(0x202A, 0x202F)),  # Telegram drops these, which could join an @ to a name
 }
 SURROGATES = re.compile(r"[\ud800-\udfff]")
-VISIBLE = re.compile(r"[^\s\u180e\u200b-\u200f\u2060\u2800\ufeff\ufffc]")
+VISIBLE = re.compile(r"[^\s\u030a\u0333\u033f\u180e\u200b-\u200f\u2060\u2800\ufeff\ufffc]")
 
 # An @ after a letter is an e-mail address. The three marks are ones that Telegram drops.
 MENTION = re.compile(r"(?<!\w)@(?=[\u030a\u0333\u033f]*[A-Za-z0-9_])")
