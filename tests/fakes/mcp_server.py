@@ -56,9 +56,9 @@ if __name__ == "__main__":
     sys.exit()
 
 # Below the stdio loop, which then starts without them.
-from aiohttp import web
+from aiohttp import web  # noqa: E402
 
-from tests.fakes.server import Server
+from tests.fakes.server import Server  # noqa: E402
 
 
 class FakeMcp(Server):

@@ -102,7 +102,8 @@ class Files:
         root = self._access.locate(asked.path)
         if not root.exists():
             raise NotFound(f"No file or folder {asked.path}.")
-        deadline, found = time.monotonic() + SEARCH_SECONDS, []
+        deadline = time.monotonic() + SEARCH_SECONDS
+        found: list[str] = []
         for path in self._walk(root):
             if time.monotonic() > deadline:
                 return "\n".join([*found, f"[stopped after {SEARCH_SECONDS} seconds; narrow the path]"])

@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from cron.errors import Problem
 
+MAX_TAGS = 50_000  # parsing takes the square of the nesting depth, and its thread cannot be stopped
 SUMMARY = 400  # characters of each feed entry
 
 _UNREAD = {"script", "style", "noscript", "template", "svg", "iframe", "select", "nav", "-comment"}
@@ -25,10 +26,7 @@ def readable(body: bytes, media_type: str, charset: str | None, url: str) -> str
     if feed := _feed(body, url):  # whatever its type: servers label feeds carelessly
         return feed
     if media_type in ("text/html", "application/xhtml+xml"):
-        page = LexborHTMLParser(_decode(body, charset)) if charset else LexborHTMLParser(body, encoding=True)
-        title, base = page.css_first("head > title"), page.css_first("base[href]")
-        url = _link(url, base.attributes["href"]) or url if base else url
-        return "\n".join(filter(None, [title and title.text().strip(), _prose(page.body, url)]))
+        return _page(body, charset, url)
     text = _decode(body, charset)
     if "\0" in text or media_type == "application/pdf":
         raise Problem(f"{url} is {media_type}, and only text can be read.")
@@ -36,6 +34,18 @@ def readable(body: bytes, media_type: str, charset: str | None, url: str) -> str
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.format(text, indent=-1)
     return text
+
+
+def _page(body: bytes, charset: str | None, url: str) -> str:
+    *kept, rest = body.split(b"<", MAX_TAGS)
+    whole = len(kept) < MAX_TAGS
+    body = body if whole else body[: -len(rest) - 1]
+    page = LexborHTMLParser(_decode(body, charset)) if charset else LexborHTMLParser(body, encoding=True)
+    title, base = page.css_first("head > title"), page.css_first("base[href]")
+    if base:
+        url = _link(url, base.attributes["href"]) or url
+    note = "" if whole else f"[only the first {MAX_TAGS:,} tags were read]"
+    return "\n".join(filter(None, [title.text().strip() if title else "", _prose(page.body, url), note]))
 
 
 def _decode(body: bytes, charset: str | None) -> str:

@@ -10,7 +10,7 @@ from cron.errors import Forbidden, Problem
 from cron.prompt import as_data
 from gateway.agent.tools.addresses import may_connect
 from gateway.agent.tools.fetch import MAX_BYTES, fetch
-from gateway.agent.tools.readable import readable
+from gateway.agent.tools.readable import MAX_TAGS, readable
 from tests.fakes.server import Server
 
 BASE = "https://news.example/today/"
@@ -111,6 +111,11 @@ def test_a_page_keeps_its_words_and_structure_and_loses_its_furniture():
     ]
 
 
+def test_a_page_past_the_tag_limit_is_cut_and_says_so():
+    text = readable(b"start" + b"<br>" * MAX_TAGS + b"end", "text/html", None, BASE)
+    assert text == "start\n[only the first 50,000 tags were read]"
+
+
 def test_a_deeply_nested_page_is_read():
     assert readable(b"<span>" * 5000 + b"deep", "text/html", None, BASE) == "deep"
 
@@ -119,7 +124,7 @@ def test_a_deeply_nested_page_is_read():
     "feed",
     [
         """\ufeff<rss><channel><title>News</title><item><title>One</title><link>https://news.example/1</link>
-        <pubDate>Monday</pubDate><description><![CDATA[<p>It <b>works</b></p>]]></description></item></channel></rss>""",
+        <pubDate>Monday</pubDate><description><![CDATA[It <b>works</b>]]></description></item></channel></rss>""",
         """\n<?xml version="1.0"?><feed xmlns="http://www.w3.org/2005/Atom"><title>News</title><entry><title>One</title>
         <link rel="edit" href="/edit"/><link href="/1"/><updated>Monday</updated><summary>It works</summary></entry>
         </feed>""",

@@ -30,7 +30,8 @@ async def test_cancelling_ends_the_command_and_keeps_the_transcript(rig, model):
     model.on("", Call("terminal", {"command": "sleep 100 & echo $! > new; mv new pid; wait"}))
     task = asyncio.create_task(rig.ask(toolsets=["terminal"]))
     await eventually((rig.workdir / "pid").exists)
-    assert running(pid := (rig.workdir / "pid").read_text())
+    pid = (rig.workdir / "pid").read_text()
+    assert running(pid)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
