@@ -1,0 +1,65 @@
+"""Failures of one job with one cause are one incident: one alert, then spaced reminders."""
+
+import hashlib
+import re
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cron.ids import new_id
+
+IncidentState = Literal["open", "acknowledged", "resolved"]
+
+# After the alert and after each reminder; the last one repeats.
+REMIND_AFTER = (timedelta(hours=1), timedelta(hours=6), timedelta(hours=24))
+
+_VARYING = re.compile(
+    r"""
+      \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
+    | \b[0-9a-f]{8,}\b
+    | \b(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|am|pm)\b
+    | \b(mon|tues|wednes|thurs|fri|satur|sun)day\b
+    | (?<=\btmp)\.?\w{6,}
+    | \b(?=[a-z_]{0,40}\d)\w{8,}
+    | \b0x[0-9a-f]+
+    | [-+]?\d[\d.,:]*\ ?(ms|s|m|h|[kmg]i?b)\b
+    | [-+]?\d[\d.,:]*
+    """,
+    re.VERBOSE,
+)
+
+
+class Incident(Struct, frozen=True, kw_only=True):
+    id: str
+    job_id: str
+    cause: str
+    state: IncidentState = "open"
+    count: int = 1
+    error: str  # the latest
+    first_at: datetime
+    last_at: datetime
+    alerted_at: datetime
+    reminders: int = 0
+    resolved_at: datetime | None = None
+
+
+def cause_of(error: str) -> str:
+    """The same for errors that differ only in numbers, times and ids."""
+    shape = re.sub(r"#[#\s]*", "#", _VARYING.sub("#", " ".join(error.lower().split())))
+    return hashlib.sha256(shape.encode()).hexdigest()[:16]
+
+
+def note_failure(known: Incident | None, job_id: str, error: str, now: datetime) -> tuple[Incident, bool]:
+    """The incident after one more failure, and whether to tell people."""
+    if known is None:
+        cause = cause_of(error)
+        return Incident(
+            id=new_id(), job_id=job_id, cause=cause, error=error, first_at=now, last_at=now, alerted_at=now
+        ), True
+    incident = replace(known, count=known.count + 1, error=error, last_at=now)
+    spacing = REMIND_AFTER[min(known.reminders, len(REMIND_AFTER) - 1)]
+    if known.state == "open" and now - known.alerted_at >= spacing:
+        return replace(incident, alerted_at=now, reminders=known.reminders + 1), True
+    return incident, False

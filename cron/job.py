@@ -1,0 +1,109 @@
+"""A job: what its owner asked for, and where it stands."""
+
+import zlib
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cron.errors import BadInput
+from cron.schedule import Manual, Schedule
+
+JobState = Literal["scheduled", "paused", "completed"]
+Missed = Literal["once", "skip"]
+Silence = Literal["alone", "contains", "never"]
+OnUncertain = Literal["resend", "hold"]
+Pool = Literal["script", "agent"]
+
+MAX_NAME = 100
+MAX_PROMPT = 100_000
+
+
+class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    schedule: str  # as typed
+    when: Schedule
+    timezone: str
+    created_at: datetime
+    owner: str | None = None  # PLATFORM:USER, or None for the operator
+    origin: str | None = None  # the target where it was made
+
+    prompt: str | None = None
+    script: str | None = None
+    no_agent: bool = False
+    skills: tuple[str, ...] = ()
+    workdir: str | None = None
+    context_from: tuple[str, ...] = ()
+    continuity: bool = False
+    after: str | None = None
+    model: str | None = None
+    toolsets: tuple[str, ...] | None = None  # None: the owner's default
+    env: tuple[str, ...] = ()
+    allow_risky_prompt: bool = False
+
+    repeat: int | None = None
+    timeout: float | None = None
+    missed: Missed = "once"
+    jitter: float | None = None
+    max_tokens_per_day: int | None = None
+    max_cost_per_day: float | None = None
+
+    deliver: tuple[str, ...] = ("local",)
+    failure_deliver: tuple[str, ...] = ()
+    allow_targets: tuple[str, ...] = ()
+    silence: Silence = "alone"
+    only_on_change: bool = False
+    on_uncertain: OnUncertain | None = None
+
+    state: JobState = "scheduled"
+    paused_reason: str | None = None
+    next_run_at: datetime | None = None
+    started: int = 0  # scheduled runs, which is what `repeat` counts
+    last_success_at: datetime | None = None
+    fingerprint: str | None = None  # of the script's output as last reported
+
+    @property
+    def pool(self) -> Pool:
+        return "script" if self.no_agent else "agent"
+
+    @property
+    def delay(self) -> timedelta:
+        """The next slot's share of the jitter. It is the same on every gateway and after a restart."""
+        if not self.jitter or not self.next_run_at:
+            return timedelta()
+        share = zlib.crc32(f"{self.id} {self.next_run_at.timestamp():.3f}".encode()) / 2**32
+        return timedelta(milliseconds=int(self.jitter * share * 1000))
+
+    @property
+    def due_at(self) -> datetime | None:
+        return self.next_run_at + self.delay if self.next_run_at else None
+
+    @property
+    def used_up(self) -> bool:
+        return self.repeat is not None and self.started >= self.repeat
+
+    def paused(self, reason: str | None = None) -> "Job":
+        return replace(self, state="paused", paused_reason=reason, next_run_at=None)
+
+    def completed(self) -> "Job":
+        return replace(self, state="completed", next_run_at=None)
+
+    def scheduled(self, now: datetime) -> "Job":
+        """On its schedule from `now`: slots that passed before then are not made up."""
+        if self.used_up:
+            raise BadInput(f'"{self.name}" has had its {self.repeat} runs. Raise or clear --repeat first.', "repeat")
+        slot = self.when.next_after(now.replace(microsecond=now.microsecond // 1000 * 1000), self.timezone)
+        if slot is None and not self.is_manual:
+            raise BadInput(f'The time of "{self.name}" is in the past. Give it a new --schedule.', "schedule")
+        return replace(self, state="scheduled", paused_reason=None, next_run_at=slot)
+
+    def counted(self) -> "Job":
+        """After a scheduled run has started."""
+        job = replace(self, started=self.started + 1)
+        return job.completed() if job.used_up else job
+
+    @property
+    def is_manual(self) -> bool:
+        return isinstance(self.when, Manual)

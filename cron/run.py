@@ -1,0 +1,58 @@
+"""A run: one slot or trigger of a job, from claimed to its end."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from cron.job import Pool
+
+Trigger = Literal["schedule", "manual", "after", "webhook"]
+Ended = Literal["completed", "failed", "unknown", "skipped", "cancelled"]
+RunStatus = Literal["claimed", "running", "completed", "failed", "unknown", "skipped", "cancelled"]
+Silent = Literal["marker", "empty", "gate", "unchanged"]
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """`claimed` becomes `running`, `skipped` or `cancelled`; `running` becomes any end. An end is final."""
+
+    id: str
+    job_id: str
+    trigger: Trigger
+    pool: Pool
+    created_at: datetime
+    status: RunStatus = "claimed"
+    scheduled_for: datetime | None = None
+    slots: int = 1  # more than one when missed slots share this record
+    late: bool = False
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    gateway: str | None = None
+    cancel_asked: bool = False
+    silent: Silent | None = None
+    output: str | None = None
+    error: str | None = None  # also the reason for a skip
+    model: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+
+    @property
+    def open(self) -> bool:
+        return self.status in ("claimed", "running")
+
+
+class Outcome(Struct, frozen=True):
+    """How a run ended."""
+
+    status: Ended
+    output: str | None = None
+    error: str | None = None
+    silent: Silent | None = None
+    fingerprint: str | None = None
+    prompt: str | None = None
+
+    @property
+    def report(self) -> str | None:
+        """What there is to deliver."""
+        return self.output if self.status == "completed" and not self.silent else None

@@ -1,0 +1,99 @@
+"""One run: the script, its gate, the prompt, the agent."""
+
+import asyncio
+import contextlib
+import hashlib
+import signal
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cron import clock
+from cron.durations import exact
+from cron.errors import Problem
+from cron.job import Job
+from cron.ports import Agent, Inputs, Place
+from cron.process import Finished, run_process
+from cron.prompt import build_prompt, instructions
+from cron.run import Outcome, Run
+from cron.script import command_for, find_script, split_gate
+from cron.skills import load_skill, project_context
+from cron.verdict import judge_reply, judge_script
+
+ERROR_LINES = 12
+ERROR_CHARS = 1500
+
+
+async def run_job(job: Job, run: Run, inputs: Inputs, place: Place, agent: Agent) -> Outcome:
+    """Anything that a job can get wrong ends as a failed outcome."""
+    deadline = asyncio.get_running_loop().time() + job.timeout if job.timeout else None
+    try:
+        if job.workdir and not Path(job.workdir).is_dir():
+            raise Problem(f"The workdir {job.workdir} does not exist. Restore it, or change --workdir.")
+        place.state_dir.mkdir(parents=True, exist_ok=True)
+        script = await _run_script(job, job.script, inputs, place) if job.script else None
+        if script and (job.no_agent or not script.report):
+            return script
+        return await _ask(job, run, inputs, place, agent, script, deadline)
+    except Problem as problem:
+        return Outcome("failed", error=str(problem))
+    except OSError as error:
+        return Outcome("failed", error=f"Cannot use {error.filename}: {error.strerror}.")
+
+
+async def _run_script(job: Job, name: str, inputs: Inputs, place: Place) -> Outcome:
+    command = command_for(find_script(place.scripts, name))
+    timeout = job.timeout or place.script_timeout
+    environment = place.environment
+    handed = [inputs.payload] if inputs.payload is not None else [up.output for up in inputs.upstream if up.output]
+    if handed:
+        (file := place.state_dir / ".input").write_text("\n".join(handed), encoding="utf-8")
+        environment = {**environment, "TICKPOST_INPUT_FILE": str(file)}
+    finished = await run_process(command, cwd=Path(job.workdir or place.scripts), env=environment, timeout=timeout)
+    if finished.timed_out or finished.exit_code:
+        return Outcome("failed", finished.stdout, _failure(name, finished, timeout))
+
+    output, wake = split_gate(finished.stdout)
+    if not wake:
+        return Outcome("completed", finished.stdout, silent="gate")
+    # An agent's script is input for the model, so the marker means nothing in it.
+    outcome = judge_script(output, job.silence if job.no_agent else "never")
+    if not job.only_on_change:
+        return outcome
+    fingerprint = hashlib.sha256(output.strip().encode()).hexdigest()
+    if fingerprint == job.fingerprint and not outcome.silent:
+        return replace(outcome, silent="unchanged")
+    return replace(outcome, fingerprint=fingerprint)
+
+
+def _failure(name: str, finished: Finished, timeout: float) -> str:
+    if finished.timed_out:
+        what = f"timed out after {exact(timeout)}"
+    elif finished.exit_code < 0:
+        what = f"was killed by signal {-finished.exit_code}"
+        with contextlib.suppress(ValueError):
+            what = f"was killed by {signal.Signals(-finished.exit_code).name}"
+    else:
+        what = f"exited with status {finished.exit_code}"
+    said = finished.stderr.strip() or finished.stdout.strip()
+    lines = said[-ERROR_CHARS:].splitlines()
+    if len(said) > ERROR_CHARS and len(lines) > 1:
+        del lines[0]  # it was cut short, and half a secret would escape redaction
+    end = "\n".join(lines[-ERROR_LINES:])
+    return f"The script {name} {what}" + (f":\n{end}" if end else ".")
+
+
+async def _ask(
+    job: Job, run: Run, inputs: Inputs, place: Place, agent: Agent, script: Outcome | None, deadline: float | None
+) -> Outcome:
+    project = project_context(Path(job.workdir)) if job.workdir else None
+    skills = [load_skill(place.skills, name) for name in job.skills]
+    prompt = build_prompt(job, run, clock.now(), inputs, project, skills, script.output if script else None)
+    try:
+        async with asyncio.timeout_at(deadline):
+            reply = await agent(instructions(job), prompt)
+    except TimeoutError:
+        return Outcome("failed", error=f"The run timed out after {exact(job.timeout or 0)} (--timeout).", prompt=prompt)
+    except Problem as problem:
+        return Outcome("failed", error=str(problem), prompt=prompt)
+    return replace(judge_reply(reply, job.silence), prompt=prompt, fingerprint=script.fingerprint if script else None)

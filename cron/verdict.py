@@ -1,0 +1,37 @@
+"""Whether a completed run has anything to say."""
+
+import re
+
+from cron.job import Silence
+from cron.run import Outcome
+
+_DRESS = r"[*_`~\"'“”‘’]{0,4}"
+_MARKER = rf"{_DRESS}\[ ?silent ?\]{_DRESS}"
+_ALONE = re.compile(r"[\W_]*silent[\W_]*", re.IGNORECASE)
+_ANYWHERE = re.compile(r"\[silent\]", re.IGNORECASE)
+_AT_START = re.compile(rf"{_MARKER}(?:[.:,!]|[ ]+[-–—](?=\s))?\s*", re.IGNORECASE)
+_AT_END = re.compile(rf"(?:(?<!\S){_MARKER}|\[ ?silent ?\])[.!]?\Z", re.IGNORECASE)
+
+
+def is_marker(text: str) -> bool:
+    """Just `[SILENT]`, give or take case, emphasis, punctuation and a lost bracket."""
+    return len(text) < 60 and bool(_ALONE.fullmatch(text)) and ("[" in text or "]" in text or "SILENT" in text)
+
+
+def judge_reply(reply: str, silence: Silence) -> Outcome:
+    text = reply.strip()
+    if silence == "never":
+        return Outcome("completed", text)
+    if is_marker(text) or (silence == "contains" and _ANYWHERE.search(text)):
+        return Outcome("completed", text, silent="marker")
+    rest = text[start.end() :] if (start := _AT_START.match(text)) else text
+    rest = _AT_END.sub("", rest).rstrip()
+    return Outcome("completed", rest) if rest else Outcome("completed", text, silent="marker")
+
+
+def judge_script(output: str, silence: Silence) -> Outcome:
+    if not output.strip():
+        return Outcome("completed", output, silent="empty")
+    if silence != "never" and "[" in output and is_marker(output.strip()):
+        return Outcome("completed", output, silent="marker")
+    return Outcome("completed", output)
