@@ -31,7 +31,7 @@ class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class AgentSettings(Table):
+class AgentSettings(Table, frozen=True):
     model: str | None = None
     fallbacks: list[str] = []
     inactivity_timeout: Seconds = Seconds(600)
@@ -43,7 +43,7 @@ class AgentSettings(Table):
     fetch_private: list[str] = []
 
 
-class Provider(Table):
+class Provider(Table, frozen=True):
     """A key that is left out keeps the built-in provider's value, where the name is a built-in one."""
 
     api: Literal["openai", "anthropic"] | None = None
@@ -56,14 +56,14 @@ class Provider(Table):
         return [self.api_key_env] if isinstance(self.api_key_env, str) else self.api_key_env or []
 
 
-class Price(Table):
+class Price(Table, frozen=True):
     """US dollars for a million tokens."""
 
     input: Dollars
     output: Dollars
 
 
-class McpServer(Table):
+class McpServer(Table, frozen=True):
     command: list[str] = []
     url: Url | None = None
     env: list[VariableName] = []
@@ -74,7 +74,7 @@ class McpServer(Table):
             raise ValueError("Give either command or url")
 
 
-class CronSettings(Table):
+class CronSettings(Table, frozen=True):
     script_timeout: Seconds = Seconds(3600)
     lease: Seconds = Seconds(30)
     max_scripts: Count = 16
@@ -85,7 +85,7 @@ class CronSettings(Table):
     heartbeat_every: Seconds = Seconds(60)
 
 
-class DeliverySettings(Table):
+class DeliverySettings(Table, frozen=True):
     expire_after: Seconds = Seconds(86400)
     send_timeout: Seconds = Seconds(30)
     on_uncertain: Literal["resend", "hold"] = "resend"
@@ -96,7 +96,7 @@ class DeliverySettings(Table):
     attach_from: list[str] = []
 
 
-class ChatSettings(Table):
+class ChatSettings(Table, frozen=True):
     max_turns: Count = 256
     max_age: Seconds = Seconds(3600)
     history_chars: Count = 60_000
@@ -105,25 +105,25 @@ class ChatSettings(Table):
     messages_per_minute: Count = 30
 
 
-class PlatformSettings(Table):
+class PlatformSettings(Table, frozen=True):
     home_channel: Id | None = None
     admins: list[Id] = []
     allowed_users: list[Id] = []
 
 
-class SlackSettings(PlatformSettings):
+class SlackSettings(PlatformSettings, frozen=True):
     base_url: Url = "https://slack.com/api/"
     mode: Literal["socket", "http"] = "socket"
     command: Annotated[str, Meta(pattern=r"^/[\w-]{1,31}$")] = "/tickpost"
 
 
-class TelegramSettings(PlatformSettings):
+class TelegramSettings(PlatformSettings, frozen=True):
     base_url: Url = "https://api.telegram.org"
     mode: Literal["polling", "webhook"] = "polling"
     webhook_url: Url | None = None
 
 
-class Webhook(Table):
+class Webhook(Table, frozen=True):
     """`url_env` is for an address that is itself a secret."""
 
     secret_env: VariableName
@@ -135,17 +135,17 @@ class Webhook(Table):
             raise ValueError("Give either url or url_env")
 
 
-class WebSettings(Table):
+class WebSettings(Table, frozen=True):
     listen: Annotated[str, Meta(pattern=r"^\S+:\d{1,5}$")] | None = None
     public_url: Url | None = None
 
 
-class LogSettings(Table):
+class LogSettings(Table, frozen=True):
     format: Literal["text", "json"] = "text"
     level: Literal["debug", "info", "warning", "error"] = "info"
 
 
-class Settings(Table):
+class Settings(Table, frozen=True):
     timezone: str | None = None
     agent: AgentSettings = field(default_factory=AgentSettings)
     providers: dict[str, Provider] = {}

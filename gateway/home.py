@@ -1,6 +1,7 @@
 """The folder that holds one installation, with its settings and secrets read."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from gateway.secrets import Secrets, read_dotenv
 
 CHAT_PLATFORMS = ("slack", "telegram")
 
+_PROGRAMS = str(Path(sys.executable).parent)
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TMPDIR")
 
 
@@ -62,4 +64,6 @@ class Home:
     def clean_environment(self, zone: str, extra: Iterable[str] = ()) -> dict[str, str]:
         """What scripts and tools get: a small fixed set, and the variables named in `extra`."""
         found = {name: value for name in (*_INHERITED, *extra) if (value := self.secrets.get(name))}
-        return {"PATH": os.defpath, "LANG": "C.UTF-8", **found, "TZ": zone, "TICKPOST_HOME": str(self.path)}
+        # Ending with this program's own folder, so that a script can call `tickpost send`.
+        path = os.pathsep.join([found.get("PATH", os.defpath), _PROGRAMS])
+        return {"LANG": "C.UTF-8", **found, "PATH": path, "TZ": zone, "TICKPOST_HOME": str(self.path)}

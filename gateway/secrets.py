@@ -60,7 +60,8 @@ class Secrets:
         return self._values.get(name, "").strip() or None
 
     def redact(self, text: str) -> str:
-        """The text with known values and token shapes masked."""
+        """The text with known values and token shapes masked, and without what a database cannot store."""
+        text = text.encode(errors="replace").decode().replace("\0", "")
         for value in self._known:
             text = text.replace(value, MASK)
         for word, shape in _SHAPES:

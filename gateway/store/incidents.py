@@ -1,0 +1,43 @@
+"""Incidents."""
+
+from datetime import datetime
+
+from msgspec.structs import asdict
+
+from cron.incidents import Incident
+from gateway.store.tx import Tx, load, where
+
+
+def save(tx: Tx, incident: Incident) -> None:
+    changing = ("state", "count", "error", "last_at", "alerted_at", "reminders", "resolved_at")
+    updates = ", ".join(f"{name} = excluded.{name}" for name in changing)
+    tx.insert("incidents", asdict(incident), f"ON CONFLICT (id) DO UPDATE SET {updates}")
+
+
+def get(tx: Tx, incident_id: str) -> Incident | None:
+    row = tx.row("SELECT * FROM incidents WHERE id = ?", incident_id)
+    return load(Incident, row) if row else None
+
+
+def unresolved(tx: Tx, job_id: str) -> list[Incident]:
+    rows = tx.rows("SELECT * FROM incidents WHERE job_id = ? AND resolved_at IS NULL ORDER BY seq", job_id)
+    return [load(Incident, row) for row in rows]
+
+
+def listing(tx: Tx, *, owner: str | None = None, resolved: bool = False, limit: int) -> list[Incident]:
+    """Newest first, the unresolved ahead of the rest."""
+    clause, values = where(
+        ("job_id IN (SELECT id FROM jobs WHERE owner = ?)", owner), ("resolved_at IS NULL", None if resolved else True)
+    )
+    rows = tx.rows(
+        f"SELECT * FROM incidents {clause} ORDER BY resolved_at IS NOT NULL, seq DESC LIMIT ?", *values, limit
+    )
+    return [load(Incident, row) for row in rows]
+
+
+def count_open(tx: Tx) -> int:
+    return int(tx.value("SELECT count(*) FROM incidents WHERE resolved_at IS NULL AND state = 'open'"))
+
+
+def prune(tx: Tx, before: datetime) -> None:
+    tx.run("DELETE FROM incidents WHERE resolved_at < ?", before)

@@ -1,0 +1,147 @@
+"""Jobs, and the links from each to the jobs whose output it reads."""
+
+import unicodedata
+from datetime import datetime
+
+import msgspec
+
+from cron.errors import Problem
+from cron.job import Job, JobState
+from gateway.store.tx import Row, Tx, instant, to_json, where
+
+_decoder = msgspec.json.Decoder(Job)
+
+
+class DamagedJob(Problem):
+    def __init__(self, job_id: str, cause: Exception) -> None:
+        super().__init__(f"The record of job {job_id} is damaged ({cause}). Remove it: tickpost cron remove {job_id}")
+        self.job_id = job_id
+
+
+def name_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _load(row: Row) -> Job:
+    try:
+        return _decoder.decode(row["record"])
+    except msgspec.DecodeError as error:
+        raise DamagedJob(row["id"], error) from error
+
+
+def _columns(job: Job) -> Row:
+    return {
+        "name_key": name_key(job.name),
+        "owner": job.owner,
+        "state": job.state,
+        "due_at": job.due_at,
+        "record": to_json(job),
+    }
+
+
+def add(tx: Tx, job: Job) -> None:
+    tx.insert("jobs", {"id": job.id, **_columns(job)})
+    _link(tx, job)
+    tx.wake("jobs")
+
+
+def save(tx: Tx, job: Job) -> None:
+    """Stores a change of state. The caller has read the job with `lock`."""
+    sql = "UPDATE jobs SET name_key = ?, owner = ?, state = ?, due_at = ?, record = ? WHERE id = ?"
+    tx.run(sql, *_columns(job).values(), job.id)
+
+
+def rewrite(tx: Tx, job: Job) -> None:
+    """Stores a change that a person made."""
+    save(tx, job)
+    tx.run("DELETE FROM job_links WHERE job_id = ?", job.id)
+    _link(tx, job)
+    tx.wake("jobs")
+
+
+def _link(tx: Tx, job: Job) -> None:
+    for upstream in job.context_from:
+        tx.run("INSERT INTO job_links VALUES (?, ?) ON CONFLICT DO NOTHING", job.id, upstream)
+
+
+def remove(tx: Tx, job_id: str) -> None:
+    tx.run("DELETE FROM jobs WHERE id = ?", job_id)
+    tx.wake("runs")
+
+
+def set_aside(tx: Tx, job_id: str) -> None:
+    """Takes a job whose record cannot be read out of the tick's way."""
+    tx.run("UPDATE jobs SET state = 'paused', due_at = NULL WHERE id = ?", job_id)
+
+
+def get(tx: Tx, job_id: str, *, lock: bool = False) -> Job | None:
+    """Whoever changes a job or its runs locks the job first."""
+    row = tx.row("SELECT id, record FROM jobs WHERE id = ?" + (" FOR NO KEY UPDATE" if lock else ""), job_id)
+    return _load(row) if row else None
+
+
+def named(tx: Tx, name: str, owner: str | None = None, limit: int = 20) -> list[Job]:
+    clause, values = where(("name_key = ?", name_key(name)), ("owner = ?", owner))
+    return [_load(row) for row in tx.rows(f"SELECT id, record FROM jobs {clause} ORDER BY seq LIMIT ?", *values, limit)]
+
+
+def _matching(owner: str | None, completed: bool, state: JobState | None, search: str | None) -> tuple[str, list[str]]:
+    escaped = name_key(search or "").replace("!", "!!").replace("%", "!%").replace("_", "!_")
+    return where(
+        ("owner = ?", owner),
+        ("state <> ?", None if completed or state else "completed"),
+        ("state = ?", state),
+        ("name_key LIKE ? ESCAPE '!' OR id LIKE ? ESCAPE '!'", f"%{escaped}%" if escaped else None),
+    )
+
+
+def listing(
+    tx: Tx,
+    *,
+    owner: str | None = None,
+    completed: bool = True,
+    state: JobState | None = None,
+    search: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+    damaged: list[DamagedJob] | None = None,
+) -> list[Job]:
+    """Oldest first. A record that cannot be read raises, or joins `damaged` where that is given."""
+    clause, values = _matching(owner, completed, state, search)
+    sql = f"SELECT id, record FROM jobs {clause} ORDER BY seq LIMIT ? OFFSET ?"
+    found = []
+    for row in tx.rows(sql, *values, limit or 2**62, offset):
+        try:
+            found.append(_load(row))
+        except DamagedJob as error:
+            if damaged is None:
+                raise
+            damaged.append(error)
+    return found
+
+
+def count(
+    tx: Tx,
+    *,
+    owner: str | None = None,
+    completed: bool = True,
+    state: JobState | None = None,
+    search: str | None = None,
+) -> int:
+    clause, values = _matching(owner, completed, state, search)
+    return int(tx.value(f"SELECT count(*) FROM jobs {clause}", *values))
+
+
+def due(tx: Tx, limit: int) -> list[str]:
+    sql = "SELECT id FROM jobs WHERE due_at <= ? ORDER BY due_at LIMIT ? FOR NO KEY UPDATE SKIP LOCKED"
+    return tx.column(sql, tx.now, limit)
+
+
+def next_due(tx: Tx) -> datetime | None:
+    return instant(tx.value("SELECT min(due_at) FROM jobs WHERE due_at IS NOT NULL"))
+
+
+def readers(tx: Tx, job_id: str) -> list[Job]:
+    """The jobs that read this one's output, and so those that run after it."""
+    sql = "SELECT id, record FROM jobs JOIN job_links ON job_id = id WHERE upstream_id = ? AND id <> ? ORDER BY seq"
+    return [_load(row) for row in tx.rows(sql, job_id, job_id)]
