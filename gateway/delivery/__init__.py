@@ -1,0 +1,1 @@
+"""From a result to the platform: targets, duplicates, the outbox, retries and pacing."""

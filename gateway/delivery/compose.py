@@ -1,0 +1,109 @@
+"""Text into a draft: secrets masked, and `MEDIA:` lines turned into copies of their files."""
+
+import os
+import re
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.contract import Button
+from cron.errors import BadInput
+from gateway.home import Home
+
+MAX_TEXT = 1_100_000  # characters: a script's capped output fits
+MAX_FILES = 10
+MAX_FILE_BYTES = 50_000_000  # in all; Telegram takes no larger file
+
+_MEDIA = re.compile(r"^[ \t]*`?MEDIA:[ \t]*(\S[^\r\n]*)(?:\r?\n|\Z)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    markdown: bool = False
+    files: tuple[tuple[str, bytes], ...] = ()
+    left_out: str | None = None  # files that were refused, and why
+    buttons: tuple[tuple[Button, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where attachments may come from."""
+
+    base: Path  # of relative paths
+    folders: Sequence[Path]
+    state_dir: Path | None = None  # the one place in the home
+
+
+class _Refused(Exception):
+    pass
+
+
+def shelf_for(home: Home, base: Path, *, workdir: Path | None = None, state_dir: Path | None = None) -> Shelf:
+    configured = [home.path / Path(folder).expanduser() for folder in home.settings.delivery.attach_from]
+    return Shelf(base, [*configured, *([workdir] if workdir else [])], state_dir)
+
+
+def has_media(text: str) -> bool:
+    return "MEDIA:" in text
+
+
+def compose(home: Home, text: str, shelf: Shelf, *, markdown: bool) -> Draft:
+    """Reads files where `has_media`, so a gateway then calls it off its loop."""
+    if len(text) > MAX_TEXT:
+        raise BadInput(f"The message has {len(text):,} characters, and the limit is {MAX_TEXT:,}. Attach it as a file.")
+    if not has_media(text):
+        return Draft(home.secrets.redact(text), markdown)
+    files: dict[str, bytes] = {}
+    refusals = []
+    named = list(dict.fromkeys(path.strip().strip("`\"'") for path in _MEDIA.findall(text)))
+    for path in named[:MAX_FILES]:
+        try:
+            data = _read(home, path, shelf, MAX_FILE_BYTES - sum(map(len, files.values())))
+            files[free_name(home.secrets.redact(Path(path).name), list(files))] = data
+        except _Refused as refusal:
+            refusals.append(f"{path[:300]} was not attached: {refusal}.")
+    if len(named) > MAX_FILES:
+        refusals.append(f"{len(named) - MAX_FILES} more were not attached: a message takes {MAX_FILES} files.")
+    words = _MEDIA.sub("", text)
+    return Draft(
+        home.secrets.redact(words), markdown, tuple(files.items()), home.secrets.redact(" ".join(refusals)) or None
+    )
+
+
+def free_name(name: str, taken: Sequence[str]) -> str:
+    path = Path(name)
+    candidates = (name, *(f"{path.stem}-{number}{path.suffix}" for number in range(2, len(taken) + 2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _read(home: Home, written: str, shelf: Shelf, room: int) -> bytes:
+    try:
+        path = (shelf.base / Path(written).expanduser()).resolve()
+        _check_place(home, path, shelf)
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
+            facts = os.fstat(file.fileno())
+            if not stat.S_ISREG(facts.st_mode):
+                raise _Refused("it is not a regular file")
+            if facts.st_nlink > 1 and any(own.is_file() and own.samefile(path) for own in home.path.iterdir()):
+                raise _Refused("it is one of Tickpost's own files")
+            data = file.read(room + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise _Refused(getattr(error, "strerror", None) or str(error)) from error
+    if len(data) > room:
+        raise _Refused(f"a message's files may total {MAX_FILE_BYTES // 1_000_000} MB")
+    if not data:
+        raise _Refused("it is empty")
+    if home.secrets.found_in(data):
+        raise _Refused("it holds a secret")
+    return data
+
+
+def _check_place(home: Home, path: Path, shelf: Shelf) -> None:
+    if shelf.state_dir and path.is_relative_to(shelf.state_dir.resolve()):
+        return
+    if any(folder.exists() and folder.samefile(home.path) for folder in path.parents):
+        raise _Refused("of Tickpost's home, only the job's state folder may be attached")
+    if not any(path.is_relative_to(folder.resolve()) for folder in shelf.folders):
+        raise _Refused("it is outside the workdir, the state folder and delivery.attach_from")

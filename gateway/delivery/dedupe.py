@@ -1,0 +1,45 @@
+"""Which texts say nothing that another does not. Words are compared whole, and never fuzzily."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_STOPS = "。！？"  # these end a sentence with no space after them
+_WORD_ENDS = re.compile(r"""[.,;:!?)\]"”’*_]*(?: |\Z)|[。！？]""")
+_OPENERS = '(["“‘*_'
+
+
+def normal(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def contains(whole: str, piece: str) -> bool:
+    """For normal texts. "at 9" is in "at 9.", but not in "at 91" or "at 9.5"; "5" is not in "-5"."""
+    if not piece:
+        return True
+    start = whole.find(piece)
+    while start != -1:
+        end = start + len(piece)
+        before = whole[max(0, start - 4) : start].rstrip(_OPENERS)
+        begins = before.endswith((" ", *_STOPS)) or (not before and start <= 4)
+        if begins and (piece[-1] in _STOPS or _WORD_ENDS.match(whole, end)):
+            return True
+        start = whole.find(piece, start + 1)
+    return False
+
+
+def worth_sending(texts: Sequence[str]) -> list[bool]:
+    """For each text, whether it adds something. Of equal ones the last goes."""
+    normals = [normal(text) for text in texts]
+    return [
+        not any(
+            (len(other), later) > (len(text), index) and contains(other, text) for later, other in enumerate(normals)
+        )
+        for index, text in enumerate(normals)
+    ]
+
+
+def as_markdown(literal: str) -> str:
+    """Literal text that must share a message with Markdown."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", literal)), default=0))
+    return f"{fence}\n{literal.strip(chr(10))}\n{fence}"

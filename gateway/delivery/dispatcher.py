@@ -1,0 +1,145 @@
+"""Drains the outbox: one call in flight for each chat, and no chat or platform waits for another."""
+
+import asyncio
+from collections import Counter
+from datetime import datetime
+from functools import partial
+
+from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_exponential_jitter
+
+from adapters.contract import FindResult, SendResult, Transient, Uncertain
+from gateway.delivery import claims, notices, results
+from gateway.delivery.claims import Claim
+from gateway.delivery.senders import Senders
+from gateway.home import Home
+from gateway.logs import log
+from gateway.loops import Tasks, repeat
+from gateway.store import deliveries, gateways, lanes
+from gateway.store.deliveries import Delivery
+from gateway.store.service import Store
+from gateway.store.tx import Tx, instant
+
+IN_FLIGHT = 128  # on each platform
+QUICK_TRIES = 3
+UPKEEP_PAUSE = 0.25
+LOCKED_PAUSE = 0.02  # a turn that has come but was not taken is in another gateway's hands
+
+
+class Dispatcher:
+    def __init__(self, home: Home, store: Store, senders: Senders, gateway: str) -> None:
+        self._home, self._store, self._senders, self._gateway = home, store, senders, gateway
+        self._calls = Tasks("delivery")
+        self._busy: Counter[str] = Counter()
+        self._passing = asyncio.Lock()
+        self._stopping = False
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._calls)
+
+    async def open(self) -> None:
+        for platform in self._senders.platforms:
+            await self._store.write(partial(lanes.open_platform, name=platform))
+
+    async def run(self) -> None:
+        await asyncio.gather(
+            repeat("dispatch", self.dispatch, self._store.signal("outbox"), 5),
+            repeat("outbox upkeep", self._upkeep_gently, self._store.signal("outbox")),
+        )
+
+    async def dispatch(self) -> datetime | None:
+        """Begins the calls whose turn has come, and says when the next turn is."""
+        async with self._passing:
+            if self._stopping:
+                return None
+            room = {platform: IN_FLIGHT - self._busy[platform] for platform in self._senders.platforms}
+            claimed, turn = await self._store.write(partial(self._claim, room))
+            for claim in claimed:
+                self._busy[claim.post.target.platform] += 1
+                self._calls.start(self._carry(claim))
+            return turn
+
+    async def upkeep(self) -> datetime | None:
+        expired, due = await self._store.write(partial(notices.expire_and_report, home=self._home))
+        for delivery in expired:
+            log.warning("delivery expired", delivery=delivery.id, job=delivery.message.label, target=delivery.target)
+        return due
+
+    async def drain(self, seconds: float) -> None:
+        """Begins nothing more, and lets the calls in flight be recorded, so that a restart is in no doubt."""
+        self._stopping = True
+        async with self._passing:
+            await self._calls.finish(seconds)
+            await self._calls.cancel()
+
+    async def _upkeep_gently(self) -> datetime | None:
+        await asyncio.sleep(UPKEEP_PAUSE)
+        return await self.upkeep()
+
+    def _claim(self, room: dict[str, int], tx: Tx) -> tuple[list[Claim], datetime | None]:
+        if not gateways.may_claim(tx, self._gateway):
+            return [], None
+        claimed, turns, now = [], [], tx.now.timestamp()
+        for platform, free in room.items():
+            turn = lanes.next_turn(tx, platform) if free else None
+            if turn is not None and turn <= now:
+                more, turn = claims.claim_turns(tx, self._home, self._gateway, platform, self._senders[platform], free)
+                claimed += more
+            if turn is not None:
+                turns.append(max(turn, now + LOCKED_PAUSE) if tx.connection.shared and turn <= now else turn)
+        return claimed, instant(min(turns, default=None))
+
+    async def _carry(self, claim: Claim) -> None:
+        """The call, and after a transient failure the first few tries again, each on record."""
+        held: Delivery | None = None
+
+        async def one_try() -> Delivery | None:
+            nonlocal held
+            mine = await self._store.write(partial(_begin_again, held)) if held else claim
+            held = await self._call_and_record(mine) if mine else None
+            return held
+
+        try:
+            await AsyncRetrying(
+                retry=retry_if_result(lambda delivery: delivery is not None and delivery.status == "sending"),
+                wait=wait_exponential_jitter(0.5, jitter=0.25),
+                stop=stop_after_attempt(QUICK_TRIES),
+            )(one_try)
+        finally:
+            self._busy[claim.post.target.platform] -= 1
+            self._store.wake("outbox")
+
+    async def _call_and_record(self, claim: Claim) -> Delivery | None:
+        sender, result = self._senders[claim.post.target.platform], await self._call(claim)
+        keep = claim.delivery.failures + 1 < QUICK_TRIES and not self._stopping
+        delivery = await self._store.write(lambda tx: results.record(tx, self._home, sender, claim, result, keep=keep))
+        _log(claim, result, delivery)
+        return delivery
+
+    async def _call(self, claim: Claim) -> SendResult | FindResult:
+        sender, doubt = self._senders[claim.post.target.platform], claim.delivery.doubt_since
+        try:
+            return await (sender.find(claim.post, doubt) if doubt else sender.send(claim.post))
+        except Exception as error:
+            log.exception("sender failed", delivery=claim.delivery.id)
+            reason = f"The sender failed: {error!r}"
+            return Transient(reason) if doubt else Uncertain(reason)
+
+
+def _begin_again(delivery: Delivery, tx: Tx) -> Claim | None:
+    return claims.begin(tx, delivery) if deliveries.holds(tx, delivery.id, delivery.claim) else None
+
+
+def _log(claim: Claim, result: SendResult | FindResult, after: Delivery | None) -> None:
+    about = {"delivery": claim.delivery.id, "job": claim.delivery.message.label, "target": claim.delivery.target}
+    outcome, detail, _ = results.describe(result)
+    if after is None:
+        log.warning("delivery taken over by another gateway", **about)
+    elif after.status == "delivered":
+        log.info("delivered", **about, attempts=after.attempts, left_out=after.left_out)
+    elif after.finished_at:
+        log.error(f"delivery {after.status}", **about, cause=after.error)
+    elif outcome in ("sent", "moved", "absent"):
+        log.debug(f"attempt {outcome}", **about, part=claim.post.number + 1)
+    else:
+        log.warning(f"attempt {outcome}", **about, cause=detail)

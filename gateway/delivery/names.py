@@ -1,0 +1,27 @@
+"""Transactions that may meet a Slack channel's name whose id is not yet known."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from adapters.contract import Target
+from gateway.delivery.directory import Directory, UnknownName
+from gateway.delivery.senders import Senders
+from gateway.home import Home
+from gateway.store.service import Store
+from gateway.store.tx import Tx
+
+T = TypeVar("T")
+
+
+async def write_with_names(home: Home, store: Store, senders: Senders, work: Callable[[Tx], T]) -> T:
+    """Asks Slack for each name that `work` stops at, and runs it again."""
+
+    def learn(name: str, chat: str, tx: Tx) -> None:
+        Directory(tx, home).learn(Target("slack", name), chat)
+
+    while True:
+        try:
+            return await store.write(work)
+        except UnknownName as unknown:
+            await store.write(partial(learn, unknown.name, await senders.channel_id(unknown.name)))

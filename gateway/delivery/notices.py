@@ -1,0 +1,93 @@
+"""Telling the operator what did not get through, by another route and never in a loop."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from adapters.contract import Button, Target
+from gateway.delivery import policy
+from gateway.delivery.compose import Draft
+from gateway.delivery.directory import Directory
+from gateway.delivery.outbox import REPORT_SPACING, Letterhead, enqueue, lost, told_fact
+from gateway.delivery.targets import lane_of
+from gateway.home import Home
+from gateway.store import deliveries, facts, jobs, lanes
+from gateway.store.deliveries import Delivery
+from gateway.store.tx import Tx
+
+GATHER = timedelta(seconds=30)  # a notice waits for messages that will expire this soon
+LONGEST_GATHER = timedelta(minutes=2)
+MAX_LINES = 8
+BATCH = 500
+
+
+def tell_operator(tx: Tx, home: Home, draft: Draft, *, avoid: Callable[[Target], bool] = lambda _: False) -> None:
+    """Uses the operator's route less the places to avoid, or failing that the home channels."""
+    directory = Directory(tx, home)
+    usable = [target for target in directory.operator_route() if not avoid(target)]
+    if not usable and home.settings.delivery.alerts != "local":
+        usable = [target for target in directory.home_channels() if not avoid(target)]
+    for target in usable:
+        enqueue(tx, home, Letterhead(zone=home.settings.zone, report_failure=False), target, draft, "alert")
+
+
+def platform_paused(tx: Tx, home: Home, platform: str, reason: str) -> None:
+    text = (
+        f"⚠️ {platform.title()} refuses Tickpost's credentials: {reason}\n"
+        "Its messages are kept, and go once it accepts them.\n"
+        f"Next: mend {platform.upper()}_BOT_TOKEN, then restart the gateway."
+    )
+    tell_operator(tx, home, Draft(text), avoid=lambda target: target.platform == platform)
+
+
+def expire_and_report(tx: Tx, home: Home) -> tuple[list[Delivery], datetime | None]:
+    """Gives the deliveries that expired, and when there is more to do."""
+    expired = [lost(tx, policy.expire(each)) for each in deliveries.expired(tx, BATCH)]
+    for delivery in expired:
+        deliveries.save(tx, delivery)
+    for lane in {delivery.lane for delivery in expired}:
+        lanes.end_backoff(tx, lane)
+
+    expiry, report = deliveries.next_expiry(tx), deliveries.next_report(tx)
+    if report and expiry and expiry < tx.now + GATHER:
+        report += LONGEST_GATHER
+    if report and report <= tx.now:
+        _report(tx, home, deliveries.take_unreported(tx, tx.now + GATHER))
+        report = deliveries.next_report(tx)
+    return expired, min(filter(None, [expiry, report]), default=None)
+
+
+def _report(tx: Tx, home: Home, failures: list[Delivery]) -> None:
+    if not failures:
+        return
+    for fact in {told_fact(delivery) for delivery in failures}:
+        facts.put(tx, fact, str(tx.now.timestamp()), REPORT_SPACING)
+    broken = {delivery.lane for delivery in failures}
+    tell_operator(tx, home, _notice(tx, failures), avoid=lambda target: lane_of(target) in broken)
+
+
+def _notice(tx: Tx, failures: list[Delivery]) -> Draft:
+    """It never quotes the messages: the operator's chat may not be theirs to be read in."""
+    if len(failures) == 1:
+        [only] = failures
+        verb = "may not have reached" if only.status == "unconfirmed" else "did not reach"
+        text = (
+            f"⚠️ A message from {_sender(tx, only)} {verb} {only.target}\n{only.error}\n"
+            f"Next: tickpost deliveries retry {only.id}"
+        )
+        return Draft(text, buttons=((Button("Retry", f"deliveries retry {only.id}"),),))
+    groups = Counter((_sender(tx, each), each.target) for each in failures)
+    lines = [f"• {count} from {name} to {target}" for (name, target), count in groups.most_common(MAX_LINES)]
+    if len(groups) > MAX_LINES:
+        lines.append("• and more")
+    last = failures[-1]
+    same = len({each.target for each in failures}) == 1
+    command = f"retry --target {last.target}" if same else "list --status failed"
+    text = "\n".join([f"⚠️ {len(failures)} messages were not delivered", *lines, f"The latest: {last.error}"])
+    return Draft(f"{text}\nNext: tickpost deliveries {command}")
+
+
+def _sender(tx: Tx, delivery: Delivery) -> str:
+    if delivery.job_id:
+        return delivery.message.label or getattr(jobs.get(tx, delivery.job_id), "name", "a removed job")
+    return "a conversation" if delivery.scope or delivery.source == "reply" else "tickpost send"

@@ -1,0 +1,140 @@
+"""Putting a message in the outbox, and taking it out again by hand."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from adapters.contract import Message, Private, Target
+from cron.errors import Problem
+from cron.ids import long_id
+from cron.job import OnUncertain
+from gateway.delivery.compose import Draft
+from gateway.delivery.directory import Directory, no_home_channel
+from gateway.delivery.targets import lane_of, parse_target
+from gateway.home import Home
+from gateway.store import deliveries, facts, lanes
+from gateway.store.deliveries import LOST, Delivery, Source, Status
+from gateway.store.tx import Tx
+
+REPORT_DELAY = timedelta(seconds=1)  # failures that come together are told together
+REPORT_SPACING = timedelta(hours=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Letterhead:
+    """Whose message it is."""
+
+    zone: str
+    label: str | None = None
+    job_id: str | None = None
+    run_id: str | None = None
+    scope: str | None = None
+    owner: str | None = None
+    on_uncertain: OnUncertain | None = None
+    private: Private | None = None
+    key: str | None = None
+    report_failure: bool = True
+
+
+def enqueue(
+    tx: Tx,
+    home: Home,
+    head: Letterhead,
+    target: Target,
+    draft: Draft,
+    source: Source,
+    *,
+    status: Status = "pending",
+    carried_by: str | None = None,
+) -> Delivery:
+    message = Message(home.secrets.redact(draft.text), draft.markdown, head.label, draft.buttons)
+    delivery = Delivery(
+        id=long_id(),
+        source=source,
+        status=status,
+        target=str(target),
+        # Private answers neither wait for the chat's public messages nor count towards its rate.
+        lane=f"{lane_of(target)} {head.private.user}" if head.private else lane_of(target),
+        message=message,
+        zone=head.zone,
+        on_uncertain=head.on_uncertain or home.settings.delivery.on_uncertain,
+        created_at=tx.now,
+        expires_at=tx.now + timedelta(seconds=home.settings.delivery.expire_after),
+        finished_at=tx.now if status == "duplicate" else None,
+        run_id=head.run_id,
+        job_id=head.job_id,
+        scope=head.scope,
+        owner=head.owner,
+        send_key=head.key,
+        private=head.private,
+        report_failure=head.report_failure,
+        carried_by=carried_by,
+        left_out=draft.left_out,
+    )
+    if status == "pending":
+        delivery = queued(tx, home, delivery)
+    deliveries.add(tx, delivery)
+    if status != "duplicate":
+        for name, data in draft.files:
+            deliveries.attach(tx, delivery.id, name, data)
+    return delivery
+
+
+def queued(tx: Tx, home: Home, delivery: Delivery) -> Delivery:
+    """The delivery at the back of its lane, with its whole time to live. The caller saves it."""
+    target = parse_target(delivery.target)
+    if not target.chat:
+        return lost(tx, replace(delivery, status="failed", error=no_home_channel(target.platform)))
+    return replace(
+        delivery,
+        status="pending",
+        place=lanes.join(tx, delivery.lane, target.platform),
+        expires_at=tx.now + timedelta(seconds=home.settings.delivery.expire_after),
+        finished_at=None,
+        report_at=None,
+    )
+
+
+def lost(tx: Tx, delivery: Delivery) -> Delivery:
+    """A failed or unconfirmed delivery, ended and due to be reported: soon, or with others if one just was."""
+    tx.wake("outbox")
+    told = facts.get(tx, told_fact(delivery))
+    wait = timedelta(seconds=float(told) - tx.now.timestamp()) + REPORT_SPACING if told else REPORT_DELAY
+    return replace(delivery, finished_at=tx.now, report_at=tx.now + wait if delivery.report_failure else None)
+
+
+def told_fact(delivery: Delivery) -> str:
+    return f"told {delivery.job_id} {delivery.lane}"
+
+
+def retargeted(delivery: Delivery, target: Target) -> Delivery:
+    return replace(delivery, target=str(target), lane=delivery.lane if delivery.private else lane_of(target))
+
+
+def retry(tx: Tx, home: Home, delivery: Delivery) -> Delivery:
+    """Sends a lost delivery again from the part where it stopped, or hurries one that waits."""
+    if delivery.status == "pending":
+        lanes.end_backoff(tx, delivery.lane)
+        return delivery
+    if delivery.status not in LOST:
+        raise Problem(f"Delivery {delivery.id} is {delivery.status}. Only a failed or unconfirmed one can be retried.")
+    if delivery.status == "unconfirmed":  # the person has chosen a possible repeat over a possible loss
+        delivery = replace(delivery, doubt_since=None, resends=1, maybe_repeated=True)
+    target = Directory(tx, home).resolve([delivery.target])[0]
+    facts.drop(tx, told_fact(delivery))
+    delivery = queued(tx, home, replace(retargeted(delivery, target), failures=0, error=None))
+    deliveries.save(tx, delivery)
+    return delivery
+
+
+def cancel(tx: Tx, delivery: Delivery) -> Delivery:
+    if delivery.status not in ("held", "pending", *LOST):
+        when = "Try again when this attempt has ended" if delivery.status == "sending" else "There is nothing to cancel"
+        raise Problem(f"Delivery {delivery.id} is {delivery.status}. {when}.")
+    if deliveries.head_id(tx, delivery.lane) == delivery.id:
+        lanes.end_backoff(tx, delivery.lane)
+    delivery = replace(delivery, status="cancelled", finished_at=tx.now, report_at=None)
+    deliveries.save(tx, delivery)
+    deliveries.drop_files(tx, delivery.id)
+    return delivery

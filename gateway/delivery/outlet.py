@@ -1,0 +1,128 @@
+"""What one run or chat turn sends: one message in each of its own chats, and no words lost on the way."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from adapters.contract import Target
+from cron.errors import Forbidden, Problem
+from gateway.delivery import dedupe
+from gateway.delivery.compose import Draft, Shelf, free_name
+from gateway.delivery.directory import Directory
+from gateway.delivery.outbox import Letterhead, enqueue, queued, retargeted
+from gateway.delivery.targets import parse_target
+from gateway.home import Home
+from gateway.store import deliveries
+from gateway.store.deliveries import Delivery, Source
+from gateway.store.tx import Tx
+
+
+@dataclass(frozen=True, kw_only=True)
+class Author:
+    """A run or a chat turn. Its targets are as written, and are resolved when they are used."""
+
+    head: Letterhead  # with a scope
+    own: tuple[str, ...]  # where its final reply goes
+    also: tuple[str, ...] = ()  # where else it may send
+    origin: str | None = None
+    home_channels: bool  # whether it may send to those too
+    shelf: Shelf
+
+    def permitted(self, directory: Directory) -> list[Target]:
+        places = directory.resolve([*self.own, *self.also, *filter(None, [self.origin])])
+        return list(dict.fromkeys([*places, *(directory.home_channels() if self.home_channels else [])]))
+
+
+def choose_targets(tx: Tx, home: Home, author: Author, written: list[str]) -> list[Target]:
+    """Resolves tidy targets, and refuses any that the author may not write to."""
+    directory = Directory(tx, home, author.origin)
+    # "origin" is what a model tends to call the place where its work is read.
+    wanted = [text for each in written for text in (author.own if each == "origin" and not author.origin else [each])]
+    targets, permitted = directory.resolve(directory.check(wanted)), author.permitted(directory)
+    choices = f"It may send to: {', '.join(map(str, permitted))}." if permitted else "It has no chat to send to."
+    if not targets:
+        raise Problem(f"Nothing was sent: only the final result goes to the audit file. {choices}")
+    if strange := [str(target) for target in targets if target not in permitted]:
+        raise Forbidden(f"Nothing was sent: {', '.join(strange)} is not allowed here (see --allow-target). {choices}")
+    return targets
+
+
+def send_aside(
+    tx: Tx, home: Home, author: Author, written: list[str], draft: Draft, head: Letterhead
+) -> list[Delivery]:
+    """A `send_message`: held for the author's own chats, queued at once elsewhere."""
+    targets = choose_targets(tx, home, author, written)
+    directory = Directory(tx, home, author.origin)
+    earlier = deliveries.of_scope(tx, head.scope or "")
+    if len(earlier) + len(targets) > (limit := home.settings.delivery.max_sends_per_run):
+        raise Problem(f"Nothing was sent: one run may send {limit} messages (delivery.max_sends_per_run).")
+    own, made = directory.resolve(author.own), []
+    for target in targets:
+        if target in own:
+            made.append(enqueue(tx, home, head, target, draft, "send_message", status="held"))
+        elif twin := _twin(tx, [each for each in earlier if _place(directory, each) == target], draft):
+            made.append(enqueue(tx, home, head, target, draft, "send_message", status="duplicate", carried_by=twin.id))
+        else:
+            made.append(enqueue(tx, home, head, target, draft, "send_message"))
+    return made
+
+
+def _place(directory: Directory, delivery: Delivery) -> Target:
+    return directory.follow(parse_target(delivery.target))
+
+
+def _twin(tx: Tx, earlier: list[Delivery], draft: Draft) -> Delivery | None:
+    text, names = dedupe.normal(draft.text), {name for name, _ in draft.files}
+    for each in earlier:
+        if each.status != "duplicate" and dedupe.normal(each.message.text) == text:
+            files = {part.file for part in (deliveries.get(tx, each.id) or each).parts or []}
+            if names <= files | set(deliveries.file_names(tx, each.id)):
+                return each
+    return None
+
+
+def conclude(tx: Tx, home: Home, author: Author, final: Draft | None, source: Source = "final") -> None:
+    """Queues the final reply together with whatever was held. With no reply, the held text goes by itself."""
+    directory = Directory(tx, home, author.origin)
+    held: dict[Target, list[Delivery]] = {}
+    for delivery in deliveries.of_scope(tx, author.head.scope or ""):
+        if delivery.status == "held":
+            held.setdefault(_place(directory, delivery), []).append(delivery)
+    for target in directory.resolve(author.own) if final else []:
+        assert final
+        if target in held:
+            held[target].append(enqueue(tx, home, author.head, target, final, source, status="held"))
+        else:
+            enqueue(tx, home, author.head, target, final, source)
+    for target, group in held.items():
+        _send_as_one(tx, home, target, group)
+
+
+def _send_as_one(tx: Tx, home: Home, target: Target, group: list[Delivery]) -> None:
+    adds = dedupe.worth_sending([each.message.text for each in group])
+    kept = [each for each, needed in zip(group, adds, strict=True) if needed]
+    carrier = kept[-1]
+    for each in group:
+        if each is not carrier:
+            _move_files(tx, each, carrier)
+            status = "merged" if each in kept else "duplicate"
+            deliveries.save(tx, replace(each, status=status, carried_by=carrier.id, finished_at=tx.now))
+    if len(kept) > 1:
+        markdown = any(each.message.markdown for each in kept)
+        texts = (
+            dedupe.as_markdown(each.message.text) if markdown and not each.message.markdown else each.message.text
+            for each in kept
+        )
+        text = "\n\n".join(text.strip("\n") for text in texts)
+        carrier = replace(carrier, message=replace(carrier.message, text=text, markdown=markdown))
+        deliveries.save_content(tx, carrier)
+    left_out = " ".join(dict.fromkeys(each.left_out for each in group if each.left_out)) or None
+    deliveries.save(tx, queued(tx, home, replace(retargeted(carrier, target), created_at=tx.now, left_out=left_out)))
+
+
+def _move_files(tx: Tx, source: Delivery, carrier: Delivery) -> None:
+    for name in deliveries.file_names(tx, source.id):
+        data, taken = deliveries.file_data(tx, source.id, name), deliveries.file_names(tx, carrier.id)
+        if name not in taken or deliveries.file_data(tx, carrier.id, name) != data:
+            deliveries.attach(tx, carrier.id, free_name(name, taken), data)
+    deliveries.drop_files(tx, source.id)

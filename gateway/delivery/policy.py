@@ -1,0 +1,116 @@
+"""What becomes of a delivery after one call to its platform. No I/O: every decision here is a pure function."""
+
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters.contract import (
+    Absent,
+    FindResult,
+    Moved,
+    Rejected,
+    SendResult,
+    Sent,
+    Throttled,
+    Transient,
+    Uncertain,
+    Unknowable,
+)
+from gateway.store.deliveries import Delivery
+
+LONGEST_BACKOFF = 180.0
+SETTLE_PAUSE = 2.0  # before reading a chat back: Slack does not promise that a post can be read at once
+SHORTEST_WAKE = 5.0  # another chat's success ends a backoff, but no sooner than this
+MAX_RESENDS = 3
+WHOLE_TEXT = "full-message"  # the stem of the file that carries an abridged message
+
+
+class Step(Struct, frozen=True):
+    delivery: Delivery
+    firm: float = 0  # seconds that the lane must wait
+    backoff: float = 0  # seconds that it waits unless the platform shows life
+
+
+def backoff(failures: int, jitter: float) -> float:
+    """`jitter` is from 0 to 1."""
+    return min(LONGEST_BACKOFF, 2.0 ** min(failures - 1, 16)) * (0.75 + jitter / 2)
+
+
+def after_send(delivery: Delivery, result: SendResult, began: datetime, jitter: float) -> Step:
+    """`attempts` already counts the call. Refused markup that has a plain form is the caller's to handle."""
+    waiting = replace(delivery, status="pending")
+    match result:
+        case Sent(message_id):
+            return Step(_advance(waiting, message_id))
+        case Throttled(wait):
+            # The platform asked for this pause, so it is not the message's failure.
+            return Step(replace(waiting, attempts=delivery.attempts - 1, error=_throttled(wait)), firm=wait)
+        case Transient(reason):
+            return _later(waiting, reason, jitter)
+        case Uncertain(reason):
+            step = _later(replace(waiting, doubt_since=began), reason, jitter)
+            return replace(step, firm=max(step.firm, SETTLE_PAUSE))
+        case Moved():
+            looked_up = delivery.target.partition(":")[2].startswith("#")
+            return Step(replace(waiting, attempts=delivery.attempts - looked_up))
+        case Rejected("credentials", reason):
+            return Step(replace(waiting, error=reason))
+        case Rejected("message" | "markup", reason) if name := _attachment(delivery):
+            left_out = " ".join(filter(None, [delivery.left_out, f"{name} was not attached: {reason}"]))
+            if delivery.part or len(delivery.parts or []) > 1:
+                return Step(_advance(replace(waiting, left_out=left_out), None))
+    return Step(replace(delivery, status="failed", error=result.reason))
+
+
+def after_check(delivery: Delivery, result: FindResult, jitter: float) -> Step:
+    waiting = replace(delivery, status="pending")
+    match result:
+        case Sent(message_id):
+            return Step(_advance(waiting, message_id))
+        case Absent():
+            return Step(replace(waiting, doubt_since=None))
+        case Throttled(wait):
+            return Step(waiting, firm=wait)
+        case Transient(reason):
+            return _later(waiting, f"Cannot yet tell whether it arrived: {reason}", jitter)
+        case Unknowable() if delivery.on_uncertain == "resend" and delivery.resends < MAX_RESENDS:
+            return Step(replace(waiting, doubt_since=None, resends=delivery.resends + 1, maybe_repeated=True))
+    why = "on_uncertain is hold" if delivery.on_uncertain == "hold" else f"it has been resent {MAX_RESENDS} times"
+    error = f"It may have arrived, but the answer was lost, and {why}. {result.reason}"
+    return Step(replace(delivery, status="unconfirmed", error=error))
+
+
+def expire(delivery: Delivery) -> Delivery:
+    doubt = " The last attempt may have arrived." if delivery.doubt_since else ""
+    last = f" Last error: {delivery.error}" if delivery.error else ""
+    return replace(delivery, status="failed", error=f"It expired before it could be sent.{doubt}{last}")
+
+
+def _advance(delivery: Delivery, message_id: str | None) -> Delivery:
+    part = delivery.part + 1
+    return replace(
+        delivery,
+        status="delivered" if part >= len(delivery.parts or []) else "pending",
+        part=part,
+        message_ids=[*delivery.message_ids, *filter(None, [message_id])],
+        failures=0,
+        resends=0,
+        doubt_since=None,
+        error=None,
+    )
+
+
+def _later(delivery: Delivery, reason: str, jitter: float) -> Step:
+    wait = backoff(delivery.failures + 1, jitter)
+    return Step(replace(delivery, failures=delivery.failures + 1, error=reason), min(wait, SHORTEST_WAKE), wait)
+
+
+def _attachment(delivery: Delivery) -> str | None:
+    """The current part's file, if the message is whole without it."""
+    name = (delivery.parts or [])[delivery.part].file
+    return None if not name or name.startswith(WHOLE_TEXT) else name
+
+
+def _throttled(wait: float) -> str:
+    return f"The platform asked for a pause of {wait:g} s."
