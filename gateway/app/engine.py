@@ -1,0 +1,83 @@
+"""The parts that run jobs and send messages, wired together for a gateway or for one command."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from gateway.agent.host import ModelAgent
+from gateway.delivery.dispatcher import Dispatcher
+from gateway.delivery.senders import Senders
+from gateway.home import Home
+from gateway.runs.archivist import Archivist
+from gateway.runs.crew import Crew
+from gateway.runs.executor import Executor
+from gateway.runs.presence import Presence
+from gateway.runs.relay import Relay
+from gateway.store.service import Store
+from gateway.store.tx import StoreError
+
+COMMAND_PATIENCE = 30.0  # seconds that a command waits for a store that is failing
+LAST_COMMITS = 10.0  # seconds that shutdown waits for a store that is failing
+
+
+@dataclass(frozen=True)
+class Engine:
+    home: Home
+    store: Store
+    crew: Crew
+    agent: ModelAgent
+    presence: Presence
+    executor: Executor
+    dispatcher: Dispatcher
+    archivist: Archivist
+
+
+@contextlib.asynccontextmanager
+async def open_engine(home: Home, *, resident: bool) -> AsyncIterator[Engine]:
+    """Holds a lease while it is open. The caller runs the loops that it needs."""
+    async with contextlib.AsyncExitStack() as stack:
+        store, senders, agent = Store(home), Senders(home), ModelAgent(home)
+        for part in (store, senders, agent):
+            stack.push_async_callback(part.close)
+        presence = Presence(home, store, resident=resident)
+        relay = Relay(presence.id)
+        stack.callback(relay.close)
+        await relay.open()
+        await presence.join()
+        stack.push_async_callback(lambda: briefly(presence.leave()))
+        await stack.enter_async_context(running(presence.run()))
+        store.patience = None if resident else COMMAND_PATIENCE
+        crew = Crew(home, store, senders, agent, relay)
+        dispatcher = Dispatcher(home, store, senders, presence.id)
+        yield Engine(
+            home, store, crew, agent, presence, Executor(crew, presence.id), dispatcher, Archivist(home, store)
+        )
+
+
+@contextlib.asynccontextmanager
+async def running(*loops: Coroutine[Any, Any, None]) -> AsyncIterator[list[asyncio.Task[None]]]:
+    """The loops run beside the block, and are cancelled after it."""
+    tasks = [asyncio.create_task(loop) for loop in loops]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def briefly(work: Awaitable[object], seconds: float = LAST_COMMITS) -> None:
+    """For a step of shutdown, which the next start makes good if it cannot be done now."""
+    with contextlib.suppress(TimeoutError, StoreError):
+        await asyncio.wait_for(work, seconds)
+
+
+async def wind_down(engine: Engine) -> None:
+    """Ends the runs that are left, lets sends in flight be recorded, and writes the last audit files."""
+    await engine.executor.give_up(LAST_COMMITS)
+    await briefly(asyncio.shield(engine.dispatcher.dispatch()))  # what the last runs had to say
+    timeout = engine.home.settings.delivery.send_timeout
+    await briefly(engine.dispatcher.drain(timeout + 1), timeout + LAST_COMMITS)
+    await briefly(engine.archivist.archive())

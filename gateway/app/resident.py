@@ -1,0 +1,118 @@
+"""`tickpost gateway`: everything in one event loop, until a signal comes."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import resource
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
+
+from cron.errors import Problem
+from gateway import VERSION
+from gateway.app.clock_watch import watch_clock
+from gateway.app.engine import Engine, briefly, open_engine, running, wind_down
+from gateway.app.vitals import Vitals, tell_systemd
+from gateway.chat.service import Chat
+from gateway.delivery.directory import Directory
+from gateway.home import Home
+from gateway.logs import log
+from gateway.runs.ticking import Ticker
+from gateway.store import locks
+
+# A front end that takes requests while it is open. It is closed first.
+Front = Callable[[Engine, Chat], AbstractAsyncContextManager[object]]
+
+LOCK_PATIENCE = 2.0  # a gateway that was just killed may hold its lock for a moment more
+WANTED_FILES = 8192
+
+
+def serve(home: Home, fronts: Sequence[Front] = ()) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):  # macOS allows 256 open files unless asked
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(WANTED_FILES, hard % 2**63)), hard))
+    with contextlib.nullcontext() if home.secrets.get("TICKPOST_DATABASE_URL") else _alone(home):
+        asyncio.run(_serve(home, fronts))
+
+
+@contextlib.contextmanager
+def _alone(home: Home) -> Iterator[None]:
+    path, deadline = locks.lock_of(home.path, "gateway"), time.monotonic() + LOCK_PATIENCE
+    while (lock := locks.hold(path)) is None:
+        if time.monotonic() > deadline:
+            raise Problem(
+                f"Another gateway (process {path.read_text().strip() or 'unknown'}) already runs on {home.path}. "
+                "Stop it first, or use PostgreSQL to run several."
+            )
+        time.sleep(0.05)
+    try:
+        path.write_text(str(os.getpid()))
+        yield
+    finally:
+        os.close(lock)
+
+
+async def _serve(home: Home, fronts: Sequence[Front]) -> None:
+    stop, hurry = asyncio.Event(), asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: (hurry if stop.is_set() else stop).set())
+
+    async with open_engine(home, resident=True) as engine, contextlib.aclosing(Vitals(home)) as vitals:
+
+        def ticked() -> None:
+            engine.presence.ticked()
+            vitals.ticked()
+
+        chat = await _prepare(engine)
+        executor, presence = engine.executor, engine.presence
+        work = (executor.run(), engine.dispatcher.run(), engine.archivist.run(), presence.watch(), chat.run())
+        async with running(*work, watch_clock(engine.store)) as workers:
+            try:
+                async with contextlib.AsyncExitStack() as intake:
+                    for front in fronts:
+                        await intake.enter_async_context(front(engine, chat))
+                    loops = running(Ticker(home, engine.store, ticked).run(), chat.listen(), _set(stop))
+                    takers = await intake.enter_async_context(loops)
+                    store = "postgresql" if engine.store.shared else "sqlite"
+                    on = ",".join(home.platforms) or "none"
+                    log.info("gateway started", version=VERSION, home=home.path, store=store, platforms=on)
+                    ended, _ = await asyncio.wait([*workers, *takers], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                await _drain(engine, chat, hurry)
+    for loop in ended:
+        loop.result()  # a loop that died takes the gateway down, for its service manager to restart
+    log.info("gateway stopped")
+
+
+async def _set(event: asyncio.Event) -> None:
+    await event.wait()
+
+
+async def _prepare(engine: Engine) -> Chat:
+    """Everything slow or likely to be refused comes before the first tick."""
+    import croniter  # noqa: F401  (or the first job that needs it would be late by its import)
+
+    await engine.store.read(lambda tx: Directory(tx, engine.home).check_settings())
+    engine.crew.senders.load()
+    chat = Chat(engine.crew, engine.presence)
+    await engine.presence.recover()
+    await engine.dispatcher.open()
+    gc.freeze()
+    return chat
+
+
+async def _drain(engine: Engine, chat: Chat, hurry: asyncio.Event) -> None:
+    """Intake has stopped. Runs and turns get their grace, unless a second signal comes."""
+    grace = engine.home.settings.cron.shutdown_grace
+    tell_systemd("STOPPING=1")
+    log.info("gateway stopping", runs=engine.executor.in_progress, sends=engine.dispatcher.in_flight)
+
+    async def finish() -> None:
+        await briefly(asyncio.gather(engine.executor.drain(grace), chat.drain(grace)), grace)
+
+    async with running(finish(), _set(hurry)) as either:
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+    await briefly(chat.close())
+    await wind_down(engine)

@@ -1,0 +1,50 @@
+"""Signs of life for whatever watches the gateway from outside: systemd, and a heartbeat address."""
+
+import contextlib
+import os
+import socket
+import time
+
+from gateway.home import Home
+from gateway.logs import log
+from gateway.loops import Tasks
+
+
+def tell_systemd(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.setblocking(False)
+            channel.sendto(state.encode(), "\0" + address[1:] if address.startswith("@") else address)
+
+
+class Vitals:
+    """Speaks only after a tick has succeeded, so that silence means trouble."""
+
+    def __init__(self, home: Home) -> None:
+        self._settings = home.settings.cron
+        self._pings = Tasks("heartbeat")
+        self._pinged = self._fed = float("-inf")
+
+    def ticked(self) -> None:
+        now = time.monotonic()
+        if now - self._fed >= 1:
+            self._fed = now
+            tell_systemd("READY=1\nWATCHDOG=1")
+        if self._settings.heartbeat_url and not self._pings and now - self._pinged >= self._settings.heartbeat_every:
+            self._pinged = now
+            self._pings.start(_ping(self._settings.heartbeat_url))
+
+    async def aclose(self) -> None:
+        await self._pings.cancel()
+
+
+async def _ping(url: str) -> None:
+    """The address is often a secret, so no failure quotes it."""
+    import aiohttp
+
+    try:
+        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(total=10)) as response:
+            if not response.ok:
+                log.warning("heartbeat refused", status=response.status)
+    except (aiohttp.ClientError, TimeoutError) as error:
+        log.warning("heartbeat not sent", cause=type(error).__name__)

@@ -1,0 +1,1 @@
+"""People in Slack and Telegram: access, routing, commands and conversations."""

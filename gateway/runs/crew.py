@@ -1,0 +1,82 @@
+"""Doing one run: its environment, its mailbox, and the agent with its tools."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cron.ports import Place
+from cron.run import Outcome
+from cron.runner import run_job
+from gateway.access import DEFAULT_TOOLSETS, toolsets_of
+from gateway.agent.contract import Agent, Meter, Task, ToolCall, Workspace
+from gateway.delivery.compose import Draft
+from gateway.delivery.senders import Senders
+from gateway.home import Home
+from gateway.runs.authors import author_of, letterhead
+from gateway.runs.budget import Spender
+from gateway.runs.messaging import Mailbox, draft_of, send_message_tool
+from gateway.runs.meter import BudgetMeter
+from gateway.runs.relay import Relay
+from gateway.runs.start import Started
+from gateway.store.service import Store
+
+
+@dataclass(frozen=True)
+class Crew:
+    """What runs and chat turns share in one process."""
+
+    home: Home
+    store: Store
+    senders: Senders
+    agent: Agent
+    relay: Relay
+
+    async def perform(self, started: Started, transcript: list[ToolCall]) -> tuple[Outcome, Draft | None]:
+        job, run = started.job, started.run
+        author = author_of(self.home, job, letterhead(job, run.id), admin=started.role == "admin")
+        mailbox = Mailbox(self.home, self.store, self.senders, author)
+        return await self.perform_with(
+            started, mailbox, BudgetMeter(self.home, self.store, Spender.of(job), run.id), transcript
+        )
+
+    async def perform_with(
+        self, started: Started, mailbox: Mailbox, meter: Meter, transcript: list[ToolCall]
+    ) -> tuple[Outcome, Draft | None]:
+        """The outcome with secrets masked, and the draft of its report."""
+        home, job, shelf = self.home, started.job, mailbox.author.shelf
+        state_dir = shelf.state_dir or home.state_dir(job.id)
+        wanted = DEFAULT_TOOLSETS if job.toolsets is None else job.toolsets
+        toolsets = [name for name in wanted if name in toolsets_of(home, started.role)]
+
+        async def ask(instructions: str, prompt: str) -> str:
+            tool = send_message_tool(mailbox, knows_silence=job.silence != "never")
+            task = Task(
+                instructions=instructions,
+                prompt=home.secrets.redact(prompt),
+                workspace=Workspace(Path(job.workdir or state_dir), environment, state_dir),
+                meter=meter,
+                model=job.model,
+                toolsets=[name for name in toolsets if name != "messaging"],
+                tools=[tool] if "messaging" in toolsets else [],
+                transcript=transcript,
+            )
+            return await self.agent.answer(task)
+
+        with self.relay.serving(started.run.id, mailbox) as relay_variables:
+            environment = home.clean_environment(job.timezone, job.env) | relay_variables
+            environment |= {
+                "TICKPOST_JOB_ID": job.id,
+                "TICKPOST_STATE_DIR": str(state_dir),
+                "TICKPOST_LAST_SUCCESS_AT": job.last_success_at.isoformat(timespec="seconds")
+                if job.last_success_at
+                else "",
+            }
+            place = Place(home.scripts, home.skills, state_dir, environment, home.settings.cron.script_timeout)
+            outcome = await run_job(job, started.run, started.inputs, place, ask)
+
+        texts = {name: getattr(outcome, name) for name in ("output", "error", "prompt")}
+        outcome = replace(outcome, **{name: home.secrets.redact(text) for name, text in texts.items() if text})
+        return outcome, await draft_of(
+            home, outcome.report, shelf, markdown=not job.no_agent
+        ) if outcome.report else None

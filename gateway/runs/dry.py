@@ -1,0 +1,132 @@
+"""`cron test`: the script and the model really run, and nothing is sent or remembered."""
+
+import contextlib
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cron.errors import Problem
+from cron.ids import long_id
+from cron.job import Job
+from cron.run import Run, RunStatus, Silent
+from gateway.access import role_of
+from gateway.agent.contract import Spent, ToolCall
+from gateway.delivery.compose import Draft
+from gateway.delivery.outlet import conclude, send_aside
+from gateway.delivery.targets import parse_target
+from gateway.runs.authors import author_of, letterhead
+from gateway.runs.budget import Spender
+from gateway.runs.crew import Crew
+from gateway.runs.messaging import Mailbox
+from gateway.runs.meter import BudgetMeter
+from gateway.runs.start import Started, gather_inputs
+from gateway.store import deliveries
+from gateway.store.deliveries import Delivery
+from gateway.store.tx import Tx
+
+
+class WouldSend(Struct):
+    target: str
+    source: str
+    status: str  # pending for one that would go; else duplicate, merged or failed
+    parts: list[str]
+    files: list[str]
+    error: str | None
+
+
+class DryRun(Struct):
+    status: RunStatus
+    silent: Silent | None
+    prompt: str | None
+    output: str | None
+    error: str | None
+    tool_calls: list[ToolCall]
+    spent: list[Spent]
+    deliveries: list[WouldSend]
+
+
+class _Undo(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _undone(tx: Tx) -> Iterator[None]:
+    with contextlib.suppress(_Undo), tx.savepoint():
+        yield
+        raise _Undo
+
+
+@dataclasses.dataclass
+class _Rehearsal(Mailbox):
+    """Plays the sends so far through the real outbox, and rolls them back."""
+
+    sends: list[Callable[[Tx], list[Delivery]]] = dataclasses.field(default_factory=list)
+
+    def commit(self, written: list[str], draft: Draft, key: str | None, tx: Tx) -> list[Delivery]:
+        def send(tx: Tx) -> list[Delivery]:
+            return send_aside(tx, self.home, self.author, written, draft, self.author.head)
+
+        with _undone(tx):
+            *_, made = [each(tx) for each in (*self.sends, send)]
+        self.sends.append(send)
+        return made
+
+    def outcome(self, report: Draft | None, tx: Tx) -> list[WouldSend]:
+        found: list[WouldSend] = []
+        with _undone(tx):
+            for send in self.sends:
+                send(tx)
+            conclude(tx, self.home, self.author, report)
+            found += (self._describe(tx, each) for each in deliveries.of_scope(tx, self.author.head.scope or ""))
+        return found
+
+    def _describe(self, tx: Tx, delivery: Delivery) -> WouldSend:
+        parts, files = [], deliveries.file_names(tx, delivery.id)
+        if delivery.status == "pending":
+            rendered = self.senders[parse_target(delivery.target).platform].render(
+                replace(delivery.message, label=None)
+            )
+            parts = [part.text for part in rendered.parts]
+            files += ["the whole message"] if rendered.abridged else []
+        return WouldSend(
+            delivery.target, delivery.source, delivery.status, parts, files, delivery.error or delivery.left_out
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Tally(BudgetMeter):
+    """Keeps to the day's caps, and adds nothing to them."""
+
+    spent: list[Spent] = dataclasses.field(default_factory=list)
+
+    async def spend(self, spent: Spent) -> None:
+        self.spent.append(spent)
+
+
+async def dry_run(crew: Crew, job: Job) -> DryRun:
+    home = crew.home
+
+    def prepare(tx: Tx) -> Started:
+        if (role := role_of(tx, home, job.owner)) is None:
+            raise Problem(f"The job's owner, {job.owner}, no longer has access.")
+        run = Run(id=long_id(), job_id=job.id, trigger="manual", pool=job.pool, created_at=tx.now)
+        return Started(job, run, gather_inputs(tx, job, run, None), role)
+
+    started, transcript = await crew.store.read(prepare), list[ToolCall]()
+    with tempfile.TemporaryDirectory(prefix="tickpost-test-", ignore_cleanup_errors=True) as scratch:
+        state_dir = Path(scratch).resolve() / "state"
+        if home.state_dir(job.id).is_dir():
+            shutil.copytree(home.state_dir(job.id), state_dir, symlinks=True)
+        head = dataclasses.replace(letterhead(job, None), scope=started.run.id)
+        author = author_of(home, job, head, admin=started.role == "admin", state_dir=state_dir)
+        mailbox, meter = _Rehearsal(home, crew.store, crew.senders, author), _Tally(home, crew.store, Spender.of(job))
+        outcome, report = await crew.perform_with(started, mailbox, meter, transcript)
+    would = await crew.store.write(lambda tx: mailbox.outcome(report, tx))
+    return DryRun(
+        outcome.status, outcome.silent, outcome.prompt, outcome.output, outcome.error, transcript, meter.spent, would
+    )

@@ -1,0 +1,55 @@
+"""The commit that ends a run: its status and output, the job's state, and every message that follows from it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cron.ids import long_id
+from cron.job import Job
+from cron.run import Outcome, Run
+from gateway.agent.contract import ToolCall
+from gateway.delivery.compose import Draft
+from gateway.delivery.outlet import conclude
+from gateway.home import Home
+from gateway.runs import alerts, triggers
+from gateway.runs.authors import author_of, letterhead
+from gateway.store import jobs, runs
+from gateway.store.tx import Tx
+
+
+def finish(
+    tx: Tx, home: Home, run: Run, outcome: Outcome, report: Draft | None = None, transcript: Sequence[ToolCall] = ()
+) -> bool:
+    """False if the run has been ended by somebody else, or its job removed. Nothing is then written."""
+    job = jobs.get(tx, run.job_id, lock=True)
+    if job is None or not runs.end(tx, run, outcome, transcript):
+        return False
+    if run.status == "running":
+        release_held(tx, home, job, run, report)
+    if outcome.status == "completed":
+        fingerprint = outcome.fingerprint or job.fingerprint
+        # The start, so that a script that asks for everything since then misses nothing.
+        jobs.save(tx, replace(job, last_success_at=run.started_at, fingerprint=fingerprint))
+        alerts.note_recovery(tx, home, job, run.id)
+    elif outcome.status in ("failed", "unknown"):
+        alerts.note_trouble(tx, home, job, run.id, outcome)
+    if outcome.report:
+        _run_followers(tx, job, outcome.report)
+    triggers.promote(tx, job)
+    return True
+
+
+def release_held(tx: Tx, home: Home, job: Job, run: Run, report: Draft | None = None) -> None:
+    conclude(tx, home, author_of(home, job, letterhead(job, run.id), admin=False), report)
+
+
+def _run_followers(tx: Tx, job: Job, report: str) -> None:
+    for reader in jobs.readers(tx, job.id):
+        follower = jobs.get(tx, reader.id, lock=True) if reader.after == job.id else None
+        if follower is None or follower.state == "paused":
+            continue
+        try:
+            triggers.trigger(tx, follower, "after", report)
+        except triggers.TooManyWaiting as full:
+            run = Run(id=long_id(), job_id=follower.id, trigger="after", pool=follower.pool, created_at=tx.now)
+            runs.add(tx, replace(run, status="skipped", finished_at=tx.now, error=str(full)))

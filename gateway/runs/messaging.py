@@ -1,0 +1,85 @@
+"""`send_message` and a script's `tickpost send`: two doors to one mailbox."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cron.errors import BadInput, Problem
+from gateway.agent.contract import Tool
+from gateway.delivery.compose import Draft, Shelf, compose, has_media
+from gateway.delivery.keys import once
+from gateway.delivery.names import write_with_names
+from gateway.delivery.outlet import Author, send_aside
+from gateway.delivery.senders import Senders
+from gateway.delivery.targets import tidy_targets
+from gateway.home import Home
+from gateway.store import runs
+from gateway.store.deliveries import Delivery
+from gateway.store.service import Store
+from gateway.store.tx import Tx
+
+
+async def draft_of(home: Home, text: str, shelf: Shelf, *, markdown: bool) -> Draft:
+    work = partial(compose, home, text, shelf, markdown=markdown)
+    return await asyncio.to_thread(work) if has_media(text) else work()
+
+
+@dataclass
+class Mailbox:
+    """What one run or chat turn sends on the way."""
+
+    home: Home
+    store: Store
+    senders: Senders
+    author: Author
+
+    async def send(
+        self, to: str, text: str, *, markdown: bool, key: str | None = None, cwd: Path | None = None
+    ) -> list[Delivery]:
+        if not text.strip():
+            raise BadInput("Nothing was sent: the message is empty.")
+        shelf = replace(self.author.shelf, base=cwd) if cwd else self.author.shelf
+        written = tidy_targets(to or "origin", shelf.base)
+        draft = await draft_of(self.home, text, shelf, markdown=markdown)
+        return await write_with_names(self.home, self.store, self.senders, partial(self.commit, written, draft, key))
+
+    def commit(self, written: list[str], draft: Draft, key: str | None, tx: Tx) -> list[Delivery]:
+        if not self.is_open(tx):
+            raise Problem("Nothing was sent: the run has ended.")
+        head = replace(self.author.head, key=key)
+        return once(tx, key, lambda: send_aside(tx, self.home, self.author, written, draft, head))
+
+    def is_open(self, tx: Tx) -> bool:
+        """The fence. A message that was held after its run's end would be held for ever."""
+        return runs.hold_running(tx, self.author.head.run_id or "")
+
+
+def send_message_tool(mailbox: Mailbox, *, knows_silence: bool) -> Tool:
+    async def call(arguments: dict[str, Any]) -> str:
+        to, text = arguments.get("target") or "", arguments.get("message")
+        if not isinstance(to, str) or not isinstance(text, str):
+            raise BadInput("target and message must be text.")
+        return " ".join(_receipt(each, knows_silence) for each in await mailbox.send(to, text, markdown=True))
+
+    names = ", ".join(dict.fromkeys(["origin", "slack", "telegram", *mailbox.author.also]))
+    parameters = {
+        "type": "object",
+        "properties": {"target": {"type": "string", "description": names}, "message": {"type": "string"}},
+        "required": ["target", "message"],
+    }
+    return Tool(
+        "send_message", "Send an extra message to a chat. Your final reply is sent without this.", parameters, call
+    )
+
+
+def _receipt(delivery: Delivery, knows_silence: bool) -> str:
+    if delivery.status == "held":
+        ending = " If you have nothing to add, reply with exactly [SILENT]." if knows_silence else ""
+        said = f"Held for {delivery.target}: it goes out with your final reply, as one message.{ending}"
+    elif delivery.status == "duplicate":
+        said = f"Not sent again: {delivery.target} already has this message."
+    else:
+        said = f"Queued for {delivery.target}."
+    return f"{said} {delivery.left_out}" if delivery.left_out else said

@@ -1,0 +1,27 @@
+"""Holds a conversation to its budget, request by request."""
+
+from dataclasses import dataclass
+
+from gateway.agent.contract import AgentFailed, Spent
+from gateway.home import Home
+from gateway.runs import budget
+from gateway.runs.budget import Spender
+from gateway.store.service import Store
+
+
+@dataclass(frozen=True)
+class BudgetMeter:
+    home: Home
+    store: Store
+    spender: Spender
+    run_id: str | None = None
+
+    async def allow(self) -> None:
+        if not budget.is_capped(self.home, self.spender):
+            return
+        # As a write, so that it waits for a store that is away rather than failing the run.
+        if over := await self.store.write(lambda tx: budget.overspent(tx, self.home, self.spender)):
+            raise AgentFailed(over.reason)
+
+    async def spend(self, spent: Spent) -> None:
+        await self.store.write(lambda tx: budget.spend(tx, self.home, self.spender, self.run_id, spent))

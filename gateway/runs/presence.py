@@ -1,0 +1,95 @@
+"""This process's place among the gateways: its lease, its signs of health, and its watch for the dead."""
+
+import asyncio
+import os
+import socket
+from datetime import datetime
+
+from cron import clock
+from cron.ids import new_id
+from gateway import VERSION
+from gateway.home import Home
+from gateway.logs import log
+from gateway.loops import repeat
+from gateway.runs.recovery import clear_remains, recover
+from gateway.store import gateways, locks
+from gateway.store.gateways import Gateway, ListenerHealth
+from gateway.store.service import Store
+from gateway.store.tx import TOPICS, Tx
+
+LONGEST_BEAT = 5.0
+
+
+class Presence:
+    def __init__(self, home: Home, store: Store, *, resident: bool) -> None:
+        self._home, self._store, self._resident = home, store, resident
+        self.id = new_id()
+        self.started_at = clock.now()
+        self.last_tick_at: datetime | None = None
+        self.listeners: dict[str, ListenerHealth] = {}
+        self._news = asyncio.Event()
+        self._lock: int | None = None
+
+    async def join(self) -> None:
+        if not self._store.shared:
+            self._lock = locks.hold(locks.lock_of(self._home.path, self.id))
+        await self.beat()
+
+    async def run(self) -> None:
+        await repeat("heartbeat", self.beat, self._news, min(self._home.settings.cron.lease / 4, LONGEST_BEAT))
+
+    async def leave(self) -> None:
+        try:
+            await self._store.write(self._leave)
+        finally:
+            if self._lock is not None:
+                locks.lock_of(self._home.path, self.id).unlink(missing_ok=True)
+                os.close(self._lock)
+
+    def ticked(self) -> None:
+        if self.last_tick_at is None:
+            self._news.set()
+        self.last_tick_at = clock.now()
+
+    def report(self, listener: str, health: ListenerHealth) -> None:
+        """Goes on record with the next beat, or at once if it is news."""
+        before, self.listeners[listener] = self.listeners.get(listener), health
+        if before is None or before.error != health.error or before.last_success_at is None:
+            self._news.set()
+
+    async def beat(self) -> None:
+        me = Gateway(
+            id=self.id,
+            resident=self._resident,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            version=VERSION,
+            started_at=self.started_at,
+            last_tick_at=self.last_tick_at,
+            platforms=self._home.platforms,
+            listeners=dict(self.listeners),
+        )
+
+        def renew(tx: Tx) -> None:
+            if not gateways.may_claim(tx, self.id):
+                tx.wake(*TOPICS)  # the lease had lapsed, and work was left waiting
+            gateways.renew(tx, me, self._home.settings.cron.lease)
+
+        await self._store.write(renew)
+
+    async def watch(self) -> None:
+        """Apart from the beat, which must never wait for a lock that a frozen gateway holds."""
+        await repeat("recovery", self.recover, asyncio.Event(), min(self._home.settings.cron.lease / 4, LONGEST_BEAT))
+
+    async def recover(self) -> None:
+        recovered = await self._store.write(lambda tx: recover(tx, self._home))
+        if recovered.gateways or recovered.runs or recovered.deliveries:
+            await asyncio.to_thread(clear_remains, self._home, recovered)
+            gone = ", ".join(f"{each.host}:{each.pid}" for each in recovered.gateways)
+            log.warning(
+                "took over", gone=gone or None, unknown_runs=len(recovered.runs), sends_in_doubt=recovered.deliveries
+            )
+
+    def _leave(self, tx: Tx) -> None:
+        gateways.remove(tx, self.id)
+        tx.wake("inbox")

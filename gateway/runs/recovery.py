@@ -1,0 +1,59 @@
+"""Taking over from a gateway that died: its runs become `unknown`, and its deliveries move on."""
+
+import contextlib
+import os
+import shutil
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+from cron.run import Outcome, Run
+from gateway.delivery import results
+from gateway.home import Home
+from gateway.runs.finish import finish
+from gateway.runs.relay_client import socket_of
+from gateway.store import gateways, jobs, locks, runs
+from gateway.store.gateways import Gateway
+from gateway.store.tx import Tx
+
+DIED = "The gateway stopped before the run ended, so its result is unknown. It is not run again by itself."
+
+
+@dataclass(frozen=True)
+class Recovered:
+    gateways: list[Gateway]
+    runs: list[Run]
+    deliveries: int
+
+
+def recover(tx: Tx, home: Home) -> Recovered:
+    dead, lost = gateways.remove_dead(tx, home.settings.cron.lease), runs.abandoned(tx)
+    for run in lost:
+        try:
+            finish(tx, home, run, Outcome("unknown", error=DIED))
+        except jobs.DamagedJob:
+            runs.end(tx, run, Outcome("unknown", error=DIED))
+    if dead:
+        tx.wake("inbox")
+    return Recovered(dead, lost, results.recover(tx))
+
+
+def clear_remains(home: Home, recovered: Recovered) -> None:
+    """Removes what the dead left on this host, and ends their scripts so that no job overlaps itself."""
+    for gateway in recovered.gateways:
+        locks.lock_of(home.path, gateway.id).unlink(missing_ok=True)
+        if not _exists(gateway.pid):  # a frozen one will want its socket when it wakes
+            shutil.rmtree(socket_of(gateway.id).parent, ignore_errors=True)
+    marks = {f"TICKPOST_RUN_ID={run.id}".encode() for run in recovered.runs}
+    for process in Path("/proc").glob("[0-9]*") if marks else ():
+        with contextlib.suppress(OSError):
+            if marks.intersection((process / "environ").read_bytes().split(b"\0")) and int(process.name) != os.getpid():
+                os.kill(int(process.name), signal.SIGKILL)
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

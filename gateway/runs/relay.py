@@ -1,0 +1,60 @@
+"""The gateway's end of the socket that `relay_client` describes."""
+
+import asyncio
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from cron.errors import BadInput, Problem
+from gateway.delivery.compose import MAX_TEXT
+from gateway.runs.messaging import Mailbox
+from gateway.runs.relay_client import ENDED, VARIABLE, Request, Response, socket_of
+
+
+class Relay:
+    def __init__(self, gateway: str) -> None:
+        self._path = socket_of(gateway)
+        self._mailboxes: dict[str, Mailbox] = {}
+        self._server: asyncio.Server | None = None
+
+    async def open(self) -> None:
+        try:
+            self._path.parent.mkdir(mode=0o700)
+            self._server = await asyncio.start_unix_server(self._serve, self._path, limit=8 * MAX_TEXT)
+        except OSError as error:
+            raise Problem(f"Cannot listen at {self._path}: {error}. Set TMPDIR to a short, writable path.") from error
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+        shutil.rmtree(self._path.parent, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def serving(self, run_id: str, mailbox: Mailbox) -> Iterator[dict[str, str]]:
+        """Gives the variables by which the run's processes find their mailbox."""
+        self._mailboxes[run_id] = mailbox
+        try:
+            yield {"TICKPOST_RUN_ID": run_id, VARIABLE: str(self._path)}
+        finally:
+            del self._mailboxes[run_id]
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError, ValueError):
+            request = msgspec.json.decode(await reader.readline(), type=Request)
+            writer.write(msgspec.json.encode(await self._answer(request)))
+            await writer.drain()
+
+    async def _answer(self, request: Request) -> Response:
+        mailbox = self._mailboxes.get(request.run_id)
+        if mailbox is None:
+            return Response(error=ENDED)
+        try:
+            cwd = Path(request.cwd)
+            return Response(
+                await mailbox.send(request.to, request.text, markdown=request.markdown, key=request.key, cwd=cwd)
+            )
+        except Problem as problem:
+            return Response(error=str(problem), bad_input=isinstance(problem, BadInput))

@@ -1,0 +1,56 @@
+"""How `tickpost send` inside a run reaches the gateway that hosts it.
+
+A script has neither the tokens nor the database's address, so its message goes through a private socket.
+"""
+
+import socket
+import tempfile
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from cron.errors import BadInput, Problem
+from gateway.store.deliveries import Delivery
+
+VARIABLE = "TICKPOST_RELAY"
+ENDED = f"Nothing was sent: the run has ended, or is out of reach. To send from outside a run, unset {VARIABLE}."
+
+
+class Request(Struct):
+    run_id: str
+    to: str
+    text: str
+    markdown: bool
+    key: str | None
+    cwd: str
+
+
+class Response(Struct):
+    deliveries: list[Delivery] = []
+    error: str | None = None
+    bad_input: bool = False
+
+
+def socket_of(gateway: str) -> Path:
+    """Not in the home, whose path may be too long for a socket's."""
+    return Path(tempfile.gettempdir()) / f"tickpost-{gateway}" / "send"
+
+
+def relay(path: str, request: Request) -> list[Delivery]:
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(path)
+        except OSError as error:
+            raise Problem(ENDED) from error
+        try:
+            connection.sendall(msgspec.json.encode(request) + b"\n")
+            with connection.makefile("rb") as answer:
+                response = msgspec.json.decode(answer.read(), type=Response)
+        except (OSError, msgspec.DecodeError) as error:
+            raise Problem(
+                "The gateway stopped before it confirmed the message. See: tickpost deliveries list"
+            ) from error
+    if response.error:
+        raise (BadInput if response.bad_input else Problem)(response.error)
+    return response.deliveries

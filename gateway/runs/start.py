@@ -1,0 +1,91 @@
+"""The commit that starts runs: each becomes `running` under this gateway, or `skipped` with the reason."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from cron.job import Job, Pool
+from cron.ports import Inputs, Upstream
+from cron.run import Outcome, Run
+from cron.tick import GRACE
+from gateway.access import beyond_member, role_of
+from gateway.delivery.compose import Draft
+from gateway.home import Home
+from gateway.runs import alerts, budget
+from gateway.runs.finish import finish
+from gateway.store import facts, jobs, runs
+from gateway.store.people import Role
+from gateway.store.tx import Tx
+
+
+@dataclass(frozen=True)
+class Started:
+    job: Job
+    run: Run
+    inputs: Inputs
+    role: Role
+
+
+def start_runs(tx: Tx, home: Home, gateway: str, pool: Pool, room: int, only: str | None = None) -> list[Started]:
+    started = []
+    for run in runs.claimed(tx, pool, room, only):
+        try:
+            if begun := _start(tx, home, gateway, run):
+                started.append(begun)
+        except jobs.DamagedJob as damage:
+            runs.end(tx, run, Outcome("skipped", error=str(damage)))
+    return started
+
+
+def _start(tx: Tx, home: Home, gateway: str, run: Run) -> Started | None:
+    job = jobs.get(tx, run.job_id)
+    assert job  # runs go with their job, and it is locked
+    role = role_of(tx, home, job.owner)
+    if reason := _lost_rights(tx, job, role) or _over_budget(tx, home, job, run):
+        finish(tx, home, run, Outcome("skipped", error=reason))
+        tx.wake("runs")  # its place in the pool is still free
+        return None
+    assert role
+    waited = tx.now - (run.scheduled_for or tx.now) - timedelta(seconds=job.jitter or 0)
+    run = replace(run, status="running", gateway=gateway, started_at=tx.now, late=run.late or waited > GRACE)
+    payload = runs.start(tx, run.id, gateway, run.late)
+    if run.trigger == "schedule":
+        jobs.save(tx, job.counted())
+    return Started(job, run, gather_inputs(tx, job, run, payload), role)
+
+
+def gather_inputs(tx: Tx, job: Job, run: Run, payload: str | None) -> Inputs:
+    upstream = []
+    for source_id in dict.fromkeys([*job.context_from, *([job.id] if job.continuity else [])]):
+        source, report = jobs.get(tx, source_id), runs.latest_report(tx, source_id)
+        output, written = (report.output, report.finished_at) if report else (None, None)
+        if run.trigger == "after" and source_id == job.after:  # the one that set it off, though a newer may stand
+            output, written = payload, written if payload == output else run.created_at
+        upstream.append(Upstream(source_id, source.name if source else source_id, output, written))
+    return Inputs(tuple(upstream), payload if run.trigger == "webhook" else None)
+
+
+def _lost_rights(tx: Tx, job: Job, role: Role | None) -> str | None:
+    if role is None:
+        reason = f"Its owner, {job.owner}, no longer has access."
+    elif role == "member" and (option := beyond_member(job)):
+        reason = f"It uses {option}, and its owner, {job.owner}, is no longer an admin."
+    else:
+        return None
+    jobs.save(tx, job.paused(reason))
+    return reason
+
+
+def _over_budget(tx: Tx, home: Home, job: Job, run: Run) -> str | None:
+    over = None if job.no_agent else budget.overspent(tx, home, budget.Spender.of(job))
+    if over is None:
+        return None
+    # One notice a day in each place: for the job, or for all jobs when the cap is the overall one.
+    about = f"budget {budget.day_of(home, tx.now)} {'all' if over.overall else job.id}"
+    route = alerts.alert_route(tx, home, job)
+    untold = [target for target in route if facts.put_once(tx, f"{about} {target}", lasts=timedelta(days=2))]
+    who = f"{job.name} and all other agent jobs are" if over.overall else f"{job.name} is"
+    text = f"⏸ {who} skipped until tomorrow\n{over.reason}\nNext: tickpost usage"
+    alerts.alert(tx, home, job, run.id, Draft(text), untold)
+    return over.reason

@@ -1,0 +1,111 @@
+"""The tick: due jobs become claimed runs, in one commit with each job's next time."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+
+from cron import clock
+from cron.job import Job
+from cron.tick import Plan, plan
+from gateway.delivery.compose import Draft
+from gateway.delivery.notices import tell_operator
+from gateway.home import Home
+from gateway.logs import log
+from gateway.loops import repeat
+from gateway.store import facts, jobs, runs
+from gateway.store.service import Store
+from gateway.store.tx import StoreError, Tx
+
+BATCH = 200
+AT_LEAST_EVERY = 5.0  # seconds; the last good tick is the gateway's sign of health
+DOWNTIME = timedelta(minutes=2)
+LOCKED_PAUSE = timedelta(milliseconds=10)  # a job that is due but was not taken is in another gateway's hands
+MAX_LINES = 10
+
+
+class Ticked(Struct):
+    jobs: int
+    next_due: datetime | None
+    set_aside: dict[str, str]
+
+
+class _Missed(Struct):
+    """Gathered over as many commits as the backlog takes, and told once."""
+
+    jobs: int = 0
+    lines: list[str] = []
+
+
+def tick(tx: Tx, home: Home, *, after_downtime: bool = False) -> Ticked:
+    due, plans, set_aside = jobs.due(tx, BATCH), [], {}
+    for job_id in due:
+        try:
+            with tx.savepoint():
+                plans.append(_advance(tx, job_id))
+        except StoreError:
+            raise
+        except Exception as error:
+            set_aside[job_id] = _set_aside(tx, home, job_id, error)
+    if after_downtime:
+        _report_missed(tx, home, [each for each in plans if each.missed], last=len(due) < BATCH)
+    return Ticked(len(due), jobs.next_due(tx), set_aside)
+
+
+def _advance(tx: Tx, job_id: str) -> Plan:
+    job = jobs.get(tx, job_id)
+    assert job
+    planned = plan(job, tx.now, busy=runs.open_run(tx, job_id) is not None)
+    for run in planned.runs:
+        runs.add(tx, run)
+    jobs.save(tx, planned.job)
+    return planned
+
+
+def _set_aside(tx: Tx, home: Home, job_id: str, error: Exception) -> str:
+    reason = home.secrets.redact(f"Its next time cannot be worked out: {error}")
+    job: Job | None = None if isinstance(error, jobs.DamagedJob) else jobs.get(tx, job_id)
+    jobs.save(tx, job.paused(reason)) if job else jobs.set_aside(tx, job_id)
+    tell_operator(tx, home, Draft(f"⚠️ {job.name if job else job_id} is paused\n{reason}\nNext: tickpost doctor"))
+    return reason
+
+
+def _report_missed(tx: Tx, home: Home, plans: list[Plan], last: bool) -> None:
+    missed = msgspec.json.decode(facts.get(tx, "missed") or "{}", type=_Missed)
+    missed.jobs += len(plans)
+    for each in plans[: MAX_LINES - len(missed.lines)]:
+        slots = "1 slot" if each.missed == 1 else f"{each.missed:,} slots"
+        fate = "skipped" if each.runs[0].status == "skipped" else "runs once now"
+        missed.lines.append(f"• {each.job.name}: {slots}, {fate}")
+    if missed.jobs and not last:
+        facts.put(tx, "missed", msgspec.json.encode(missed).decode())
+    elif missed.jobs:
+        facts.drop(tx, "missed")
+        more = [f"• and {missed.jobs - len(missed.lines):,} more jobs"] if missed.jobs > len(missed.lines) else []
+        lines = ["⏰ Tickpost is back. Missed while it was down:", *missed.lines, *more, "Next: tickpost cron runs"]
+        tell_operator(tx, home, Draft("\n".join(lines)))
+
+
+class Ticker:
+    def __init__(self, home: Home, store: Store, on_tick: Callable[[], None]) -> None:
+        self._home, self._store, self._on_tick = home, store, on_tick
+        self._caught_up_at: datetime | None = None
+
+    async def run(self) -> None:
+        await repeat("tick", self._tick, self._store.signal("jobs"), AT_LEAST_EVERY)
+
+    async def _tick(self) -> datetime | None:
+        def one_tick(tx: Tx) -> Ticked:
+            away = self._caught_up_at is None or tx.now - self._caught_up_at > DOWNTIME
+            return tick(tx, self._home, after_downtime=away)
+
+        ticked = await self._store.write(one_tick)
+        self._on_tick()
+        for job_id, reason in ticked.set_aside.items():
+            log.error("job set aside", job=job_id, cause=reason)
+        if ticked.jobs == BATCH:
+            return ticked.next_due
+        self._caught_up_at = now = clock.now()
+        stuck = self._store.shared and not ticked.jobs and ticked.next_due and ticked.next_due <= now
+        return now + LOCKED_PAUSE if stuck else ticked.next_due
