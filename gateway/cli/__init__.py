@@ -1,0 +1,62 @@
+"""The command line: parse, call a command, render."""
+
+import os
+import sys
+
+import click
+
+from cron.errors import BadInput, Problem
+from gateway import VERSION
+from gateway.cli.kit import LazyGroup, example, printable
+
+
+@click.group(
+    cls=LazyGroup,
+    modules={
+        "backup": "backup:backup",
+        "completion": "completion:completion",
+        "cron": "cron:cron",
+        "dashboard": "dashboard:dashboard",
+        "deliveries": "deliveries:deliveries",
+        "demo": "demo:demo",
+        "doctor": "doctor:doctor",
+        "gateway": "gateway:gateway",
+        "import": "importing:import_",
+        "pairing": "pairing:pairing",
+        "restore": "backup:restore",
+        "send": "send:send",
+        "setup": "setup:setup",
+        "skills": "skills:skills",
+        "slack": "slack:slack",
+        "usage": "usage:usage",
+    },
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=example("cron list"),
+)
+@click.version_option(VERSION, prog_name="tickpost", message="%(prog)s %(version)s")
+def tickpost() -> None:
+    """Scheduled jobs that report to Slack, Telegram and files.
+
+    It runs on time, it arrives once, and if it didn't, `tickpost cron why JOB` says why.
+    New here? Try `tickpost demo`, then `tickpost setup`.
+    """
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        tickpost.main(args, prog_name="tickpost")
+    except Problem as problem:
+        _fail(str(problem), 2 if isinstance(problem, BadInput) else 1)
+    except Exception as error:
+        if os.environ.get("TICKPOST_DEBUG"):
+            raise
+        if isinstance(error, OSError) and error.strerror:
+            _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.", 1)
+        _fail(f"A fault in Tickpost: {error!r}. Set TICKPOST_DEBUG=1 to see where.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from gateway.cli.session import mask
+
+    click.echo(f"{click.style('Error:', fg='red', bold=True)} {printable(mask(message))}", err=True)
+    sys.exit(status)

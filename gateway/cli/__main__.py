@@ -1,0 +1,5 @@
+"""`python -m gateway.cli` is `tickpost`."""
+
+from gateway.cli import main
+
+main()

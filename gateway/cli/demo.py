@@ -1,0 +1,102 @@
+"""`tickpost demo`: the real gateway, in a scratch home, with no account."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from cron.errors import Problem
+from gateway.cli.kit import example, say
+from gateway.cli.runs import print_runs
+from gateway.cli.session import Session
+from gateway.commands import jobs, runs
+from gateway.commands.context import Context
+from gateway.commands.options import JobOptions
+from gateway.commands.status import is_ticking
+from gateway.commands.views import RunView
+from gateway.commands.why import why
+from gateway.home import Home
+
+PATIENCE = 30.0
+
+SCRIPTS = {
+    "disk-report": """df -Pk . | awk 'NR == 2 { print "This disk is " $5 " full." }'""",
+    "quiet-watch": """test -w . || echo "The scripts folder is not writable." """,
+    "backup-check": """test -d backups || { echo "there is no backups folder" >&2; exit 3; }""",
+}
+
+NEXT = """\
+Next:
+  tickpost setup                  connect Slack or Telegram, and a model
+  tickpost cron create --help     make a job of your own
+  tickpost gateway                keep it running"""
+
+
+@click.command(epilog=example("demo"))
+def demo() -> None:
+    """Watch three jobs run in a scratch home. It needs no account."""
+    with tempfile.TemporaryDirectory(prefix="tickpost-demo-") as scratch:
+        root = Path(scratch).resolve()
+        # None of the user's tokens or database: the demo contacts nothing.
+        environ = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR") if name in os.environ}
+        environ["TICKPOST_HOME"] = str(root / "home")
+        session, reports = Session(Home.load(environ)), root / "reports"
+        _heading("Starting a gateway in a scratch home")
+        with _gateway(session, environ, root / "gateway.log"):
+            say("Three script jobs are due in a second: one reports, one stays quiet, one fails.")
+            for name, script in SCRIPTS.items():
+                (session.home.scripts / f"{name}.sh").write_text(script + "\n")
+                _create(
+                    session,
+                    JobOptions(schedule="in 1s", script=f"{name}.sh", no_agent=True, deliver=f"local:{reports}"),
+                )
+            found = session.wait_for(_all_settled, PATIENCE)
+            if found is None:
+                raise Problem(f"The jobs did not finish. The gateway said:\n{(root / 'gateway.log').read_text()}")
+            _show(session, found, reports)
+    say(f"\nThe scratch home is gone again. {NEXT}")
+
+
+@contextlib.contextmanager
+def _gateway(session: Session, environ: dict[str, str], log: Path) -> Iterator[None]:
+    command = [sys.executable, "-m", "gateway.cli", "gateway"]
+    with (
+        log.open("wb") as file,
+        subprocess.Popen(command, env=environ, cwd=log.parent, stdout=file, stderr=file) as process,
+    ):
+        try:
+            session.wait_for(lambda ctx: is_ticking(ctx.tx) or process.poll(), PATIENCE)
+            if not session.gateway_is_up():
+                raise Problem(f"The gateway did not start:\n{log.read_text()}")
+            yield
+        finally:
+            process.terminate()
+
+
+def _create(session: Session, options: JobOptions) -> None:
+    session.write(lambda ctx: jobs.create(ctx, options))
+
+
+def _all_settled(ctx: Context) -> list[RunView] | None:
+    found = runs.listing(ctx)
+    ended = all(run.finished_at and all(each.finished_at for each in run.deliveries) for run in found)
+    return found if ended and len(found) == len(SCRIPTS) else None
+
+
+def _show(session: Session, found: list[RunView], reports: Path) -> None:
+    _heading("\n$ tickpost cron runs")
+    print_runs(session, found[::-1])
+    _heading("\nWhat arrived in the folder")
+    for file in sorted(reports.glob("[0-9]*.md")):
+        say("  │ " + file.read_text(encoding="utf-8").strip().replace("\n", "\n  │ ") + "\n")
+    _heading("$ tickpost cron why quiet-watch")
+    say(session.read(lambda ctx: why(ctx, "quiet-watch")).explanation)
+
+
+def _heading(text: str) -> None:
+    click.secho(text, bold=True)

@@ -1,0 +1,67 @@
+"""What every command is built from: lazy groups, examples in help, and safe printing."""
+
+import importlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class LazyGroup(click.Group):
+    """Imports a command's module only when that command is asked for, which keeps the quick ones quick."""
+
+    def __init__(
+        self, *args: Any, modules: Mapping[str, str] = {}, aliases: Mapping[str, str] = {}, **more: Any
+    ) -> None:
+        super().__init__(*args, **more)
+        self._modules, self._aliases = modules, aliases
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *self._modules})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = self._aliases.get(cmd_name, cmd_name)
+        if name not in self._modules:
+            return self.commands.get(name)
+        module, _, attribute = self._modules[name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"gateway.cli.{module}"), attribute)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and not args[0].startswith("-") and self.get_command(ctx, args[0]) is None:
+            from cron.errors import did_you_mean
+
+            ctx.fail(f'No command "{args[0]}".{did_you_mean(args[0], self.list_commands(ctx))}')
+        return super().resolve_command(ctx, args)
+
+
+def example(*commands: str) -> str:
+    """A help page's last paragraph. A test runs each line."""
+    title = "Example:" if len(commands) == 1 else "Examples:"
+    return "\n".join(["\b", title, *(f"  tickpost {command}" for command in commands)])
+
+
+def printable(text: str) -> str:
+    """Nothing that a script or a person wrote can steer the terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    click.echo(f"{click.style('Warning:', fg='yellow', bold=True)} {printable(text)}", err=True)
+
+
+def show_json(value: object) -> None:
+    from gateway.commands.views import as_json
+
+    click.echo(as_json(value, indent=True))

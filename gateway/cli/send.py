@@ -1,0 +1,77 @@
+"""`tickpost send`."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from cron.errors import BadInput
+from gateway.cli import words
+from gateway.cli.kit import example, json_option, say, show_json, warn
+from gateway.cli.session import Session
+from gateway.commands import deliveries
+from gateway.commands.context import Context
+from gateway.commands.views import DeliveryView, delivery_view
+from gateway.delivery.compose import MAX_TEXT, compose, shelf_for
+from gateway.runs import relay_client
+from gateway.store import deliveries as outbox
+
+PATIENCE = 10.0  # seconds to wait for a gateway's first attempt
+
+
+@click.command(
+    epilog=example('send --to slack --key deploy-41 "Deployed 41"', 'send --to telegram --markdown "**Backup** done"')
+)
+@click.argument("text")
+@click.option("--to", required=True, metavar="TARGET", help="Where it goes. Several, with commas, give a list in JSON.")
+@click.option("--key", metavar="KEY", help="One key sends once, however often the command is run.")
+@click.option("--markdown", is_flag=True, help="Render the text as Markdown. Default: literal text.")
+@json_option
+def send(text: str, to: str, key: str | None, markdown: bool, as_json: bool) -> None:
+    """Send a message through the outbox, with or without a gateway. TEXT of - reads standard input.
+
+    Exit 0 means that it arrived or is safely queued. Inside a job's script it counts as that run's send_message.
+    """
+    text = _read_input() if text == "-" else os.fsencode(text).decode(errors="replace")
+    if len(text) > MAX_TEXT:
+        raise BadInput(f"The message is over the limit of {MAX_TEXT:,} characters. Attach it with a line MEDIA:PATH.")
+    found = _send_from_run(text, to, key, markdown)
+    in_run = found is not None
+    found = found or _send(Session(), text, to, key, markdown)
+    if as_json:
+        show_json(found[0] if len(found) == 1 else found)
+    elif not in_run:  # in a script, what is printed would become the job's report
+        say("\n".join(map(words.delivery_line, found)))
+    if not in_run and any(not each.finished_at for each in found):
+        warn("It is queued. A gateway, or `tickpost cron tick`, goes on trying until it expires.")
+    if any(each.status in (*outbox.LOST, "cancelled") for each in found):
+        sys.exit(1)
+
+
+def _read_input() -> str:
+    return sys.stdin.buffer.read(4 * MAX_TEXT + 4).decode("utf-8-sig", errors="replace")
+
+
+def _send_from_run(text: str, to: str, key: str | None, markdown: bool) -> list[DeliveryView] | None:
+    path, run_id = os.environ.get(relay_client.VARIABLE), os.environ.get("TICKPOST_RUN_ID")
+    if not path or not run_id:
+        return None
+    sent = relay_client.relay(path, relay_client.Request(run_id, to, text, markdown, key, str(Path.cwd())))
+    return [delivery_view(each) for each in sent]
+
+
+def _send(session: Session, text: str, to: str, key: str | None, markdown: bool) -> list[DeliveryView]:
+    draft = compose(session.home, text, shelf_for(session.home, Path.cwd(), workdir=Path.cwd()), markdown=markdown)
+    queued = session.write(lambda ctx: deliveries.send(ctx, to, draft, key))
+
+    def now(ctx: Context) -> list[DeliveryView]:
+        return [delivery_view(found) for each in queued if (found := outbox.get(ctx.tx, each.id))]
+
+    if session.gateway_is_up():
+        session.wait_for(lambda ctx: all(each.finished_at for each in now(ctx)) or None, PATIENCE)
+    elif not all(each.finished_at for each in queued):
+        from gateway.app import errand
+
+        errand.do(session.home, errand.send_due)
+    return session.read(now)

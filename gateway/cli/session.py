@@ -1,0 +1,119 @@
+"""The home and the store, as one command line uses them."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from gateway.cli.kit import warn
+from gateway.commands.context import Actor, Context
+from gateway.commands.status import is_ticking
+from gateway.delivery.directory import UnknownName
+from gateway.home import Home
+from gateway.secrets import Secrets
+from gateway.store.opening import connect
+from gateway.store.tx import Contended, transaction
+
+T = TypeVar("T")
+
+NO_GATEWAY = "No gateway is running, so nothing runs by itself. Start one: tickpost gateway"
+CONTENTION_PATIENCE = 60.0
+POLL = 0.05
+
+_known = [Secrets(os.environ)]
+
+
+def mask(text: str) -> str:
+    return _known[-1].redact(text)
+
+
+class Session:
+    def __init__(self, home: Home | None = None) -> None:
+        self.home = home or Home.load()
+        self.actor = Actor(cwd=Path.cwd(), in_run="TICKPOST_RUN_ID" in os.environ)
+        _known[:] = [self.home.secrets]
+
+    def read(self, command: Callable[[Context], T]) -> T:
+        return self._call(command, write=False)
+
+    def write(self, command: Callable[[Context], T]) -> T:
+        deadline = time.monotonic() + CONTENTION_PATIENCE
+        while True:
+            try:
+                return self._call(command, write=True)
+            except Contended:
+                if time.monotonic() > deadline:
+                    raise
+            except UnknownName:
+                return self._write_with_names(command)
+
+    def wait_for(self, look: Callable[[Context], T | None], seconds: float = float("inf")) -> T | None:
+        """The first result of `look` that is not None."""
+        deadline = time.monotonic() + seconds
+        with contextlib.closing(connect(self.home)) as connection:
+            while True:
+                with transaction(connection, write=False) as tx:
+                    found = look(Context(tx, self.home, self.actor))
+                if found is not None or time.monotonic() > deadline:
+                    return found
+                time.sleep(POLL)
+
+    def gateway_is_up(self) -> bool:
+        return self.read(lambda ctx: is_ticking(ctx.tx))
+
+    def _call(self, command: Callable[[Context], T], *, write: bool) -> T:
+        with (
+            contextlib.closing(connect(self.home, create=write)) as connection,
+            transaction(connection, write=write) as tx,
+        ):
+            ctx = Context(tx, self.home, self.actor)
+            result = command(ctx)
+        _tell(ctx.warnings)
+        return result
+
+    def _write_with_names(self, command: Callable[[Context], T]) -> T:
+        import asyncio
+
+        from gateway.commands.calling import Caller
+        from gateway.delivery.senders import Senders
+        from gateway.store.service import Store
+
+        async def call() -> tuple[T, list[str]]:
+            store, senders = Store(self.home), Senders(self.home)
+            try:
+                return await Caller(self.home, store, senders).write(self.actor, command)
+            finally:
+                await senders.close()
+                await store.close()
+
+        result, warnings = asyncio.run(call())
+        _tell(warnings)
+        return result
+
+
+def _tell(warnings: list[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        warn(warning)
+
+
+def warn_if_no_gateway(ctx: Context) -> None:
+    if not is_ticking(ctx.tx):
+        ctx.warnings.append(NO_GATEWAY)
+
+
+def _complete_job(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from cron.errors import Problem
+    from gateway.store import jobs
+
+    with contextlib.suppress(Problem):
+        found = Session().read(lambda ctx: jobs.listing(ctx.tx, search=typed, limit=200, damaged=[]))
+        return [name for job in found for name in (job.name, job.id)[: 1 + bool(typed)] if name.startswith(typed)]
+    return []
+
+
+def job_argument(*, required: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.argument("job", required=required, shell_complete=_complete_job)

@@ -1,0 +1,56 @@
+"""Columns that fit the terminal, wide characters included. rich's tables take too long to import and to fill."""
+
+import shutil
+from collections.abc import Sequence
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+from gateway.cli.kit import printable
+
+GAP = "  "
+NARROWEST = 8
+
+_COLOURS = {
+    word: colour
+    for colour, words in {
+        "green": "completed delivered resolved ticking ok",
+        "yellow": "paused skipped pending sending held running claimed overdue acknowledged",
+        "red": "failed unknown unconfirmed open stalled",
+    }.items()
+    for word in words.split()
+}
+
+
+def print_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], *, shrink: Sequence[str] = (), status: Sequence[str] = ()
+) -> None:
+    """The `shrink` columns give way, widest first. The `status` columns are coloured by their first word."""
+    cells = [[" ".join(printable(cell[:300]).split()) or "-" for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(header, *cells, strict=True)]
+    excess = sum(widths) + len(GAP) * (len(widths) - 1) - shutil.get_terminal_size().columns
+    giving = [index for index, name in enumerate(header) if name in shrink]
+    while excess > 0 and giving and widths[widest := max(giving, key=widths.__getitem__)] > NARROWEST:
+        widths[widest] -= 1
+        excess -= 1
+
+    def line(row: Sequence[str]) -> str:
+        fitted = (_fit(cell, width, name in status) for cell, width, name in zip(row, widths, header, strict=True))
+        return GAP.join(fitted).rstrip()
+
+    click.echo("\n".join([click.style(line(header), bold=True), *map(line, cells)]))
+
+
+def _fit(cell: str, width: int, coloured: bool) -> str:
+    text = cell if cell_len(cell) <= width else set_cell_size(cell, width - 1).rstrip() + "…"
+    colour = _COLOURS.get(text.split()[0].rstrip(",")) if coloured else None
+    return (click.style(text, fg=colour) if colour else text) + " " * (width - cell_len(text))
+
+
+def print_fields(fields: Sequence[tuple[str, object]]) -> None:
+    """Names and values, leaving out the empty ones."""
+    shown = [(name, printable(str(value))) for name, value in fields if value]
+    width = max(len(name) for name, _ in shown) + 1
+    for name, value in shown:
+        indented = value.strip("\n").replace("\n", "\n" + " " * (width + 3))
+        click.echo(f"  {click.style(f'{name}:'.ljust(width), dim=True)} {indented}")

@@ -1,0 +1,52 @@
+"""Records in a few words, for tables."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from cron import clock
+from cron.durations import rough
+from gateway.commands.views import DeliveryView, JobView, RunView, worst
+
+
+def age(instant: datetime) -> str:
+    return rough(max(1, (clock.now() - instant).total_seconds()))
+
+
+def stamp(instant: datetime, zone: str) -> str:
+    return f"{instant.astimezone(ZoneInfo(zone)):%b %d %H:%M:%S}"
+
+
+def moment(instant: datetime | None, zone: str) -> str | None:
+    return f"{clock.local(instant, zone)} ({clock.relative(instant, clock.now())})" if instant else None
+
+
+def next_run(job: JobView) -> str:
+    if job.next_run_at is None:
+        return "" if job.state == "scheduled" else job.state
+    ahead = (job.next_run_at - clock.now()).total_seconds()
+    return "overdue" if ahead < -5 - (job.jitter or 0) else f"in {rough(ahead)}" if ahead >= 1 else "now"
+
+
+def run_status(run: RunView) -> str:
+    return "silent" if run.silent else run.status
+
+
+def took(run: RunView) -> str:
+    return rough(((run.finished_at or clock.now()) - run.started_at).total_seconds()) if run.started_at else ""
+
+
+def delivery_status(run: RunView) -> str:
+    if own := worst(run.deliveries):
+        return own.status
+    return next((f"alert {each.status}" for each in run.deliveries), "")
+
+
+def delivery_line(delivery: DeliveryView) -> str:
+    kind = "alert to " if delivery.source == "alert" else ""
+    return f"{kind}{delivery.target}: {delivery.status} ({delivery.id})" + (
+        f"\n  {delivery.error}" if delivery.error else ""
+    )
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.4f}" if cost < 1 else f"${cost:,.2f}"

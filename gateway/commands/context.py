@@ -1,0 +1,87 @@
+"""Who asks, and what they may reach."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cron.errors import BadInput, Forbidden, NotFound, did_you_mean
+from cron.job import Job
+from gateway.home import Home
+from gateway.store import jobs
+from gateway.store.people import Role
+from gateway.store.tx import Tx
+
+MAX_PAGE = 10_000
+
+
+@dataclass(frozen=True)
+class Actor:
+    """The default is the operator: whoever has the command line, the API's token or the dashboard."""
+
+    role: Role = "admin"
+    id: str | None = None  # PLATFORM:USER
+    origin: str | None = None  # the chat and thread where they are
+    zone: str | None = None
+    cwd: Path | None = None  # what their relative paths mean
+    in_run: bool = False  # a script or an agent's terminal, rather than a person
+
+
+@dataclass(frozen=True)
+class Context:
+    tx: Tx
+    home: Home
+    actor: Actor = Actor()
+    warnings: list[str] = field(default_factory=list)  # for the front end to show beside the result
+
+    @property
+    def only_of(self) -> str | None:
+        """The owner that listings are narrowed to."""
+        return None if self.actor.role == "admin" else self.actor.id or "nobody"
+
+    @property
+    def zone(self) -> str:
+        return self.actor.zone or self.home.settings.zone
+
+    def sees(self, owner: str | None) -> bool:
+        return self.only_of in (None, owner)
+
+    def require_admin(self, what: str) -> None:
+        if self.actor.role != "admin":
+            raise Forbidden(f"Only an admin may {what}.")
+
+    def require_person(self) -> None:
+        """For anything that changes jobs: a job that could would be able to multiply without limit."""
+        if self.actor.in_run:
+            raise Forbidden("Jobs cannot be changed from inside a run. Do it from your own shell, or from chat.")
+
+    def job(self, handle: str, *, lock: bool = False) -> Job:
+        """By id or name. Somebody else's job is not found, so that its name stays theirs."""
+        handle = storable(handle, "job").strip()
+        job = jobs.get(self.tx, handle.lower(), lock=lock) or (
+            handle != handle.lower() and jobs.get(self.tx, handle, lock=lock)
+        )
+        if job and self.sees(job.owner):
+            return job
+        found = jobs.named(self.tx, handle, self.only_of)
+        if len(found) > 1:
+            candidates = "; ".join(f"{each.id} ({each.schedule}, {each.state})" for each in found)
+            raise BadInput(f'Several jobs are named "{handle}". Use an id: {candidates}.', "job")
+        if found and (job := jobs.get(self.tx, found[0].id, lock=lock)):
+            return job
+        names = [each.name for each in jobs.listing(self.tx, owner=self.only_of, limit=200, damaged=[])]
+        raise NotFound(
+            f'No job "{handle[:200]}".{did_you_mean(handle[:200], names)} `cron list --all` shows every job.'
+        )
+
+
+def storable(text: str, name: str) -> str:
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise BadInput(f"The {name} is not valid UTF-8 text.", name)
+    return text
+
+
+def page(limit: int, offset: int = 0) -> tuple[int, int]:
+    if not 1 <= limit <= MAX_PAGE:
+        raise BadInput(f"The limit must be from 1 to {MAX_PAGE:,}.", "limit")
+    if not 0 <= offset < 2**53:
+        raise BadInput("The offset must be zero or more.", "offset")
+    return limit, offset

@@ -1,0 +1,135 @@
+"""Sending a message by hand, and looking after deliveries."""
+
+from datetime import datetime
+
+from msgspec.structs import asdict
+
+from cron.errors import BadInput, NotFound
+from gateway.commands.context import Context, page, storable
+from gateway.commands.views import DeliveryView, delivery_view
+from gateway.delivery import outbox
+from gateway.delivery.compose import Draft
+from gateway.delivery.directory import Directory
+from gateway.delivery.keys import once
+from gateway.delivery.outbox import Letterhead
+from gateway.delivery.targets import parse_target, tidy_targets
+from gateway.store import deliveries, lanes
+from gateway.store.deliveries import Attempt, Delivery, Status
+from gateway.store.tx import instant
+
+
+class DeliveryDetail(DeliveryView, kw_only=True):
+    text: str
+    parts: int | None  # None until the first attempt
+    parts_sent: int
+    expires_at: datetime
+    next_attempt_at: datetime | None
+    waiting_for: str | None  # why a pending one has not gone, where that is not its own last error
+    history: list[Attempt]
+
+
+def send(ctx: Context, to: str | list[str], draft: Draft, key: str | None = None) -> list[DeliveryView]:
+    """One delivery for each target. With a key that has been used, those that it made then."""
+    ctx.require_admin("send a message")
+
+    def queue() -> list[Delivery]:
+        directory = Directory(ctx.tx, ctx.home, ctx.actor.origin)
+        # A channel's name is left for the dispatcher to look up, so that Slack being down loses nothing.
+        targets = directory.resolve(directory.check(tidy_targets(to, ctx.actor.cwd), names=False))
+        if not targets:
+            raise BadInput("A message needs a target: a chat, a webhook or local:DIR.", "to")
+        if not draft.text.strip() and not draft.files:
+            raise BadInput(draft.left_out or "The message is empty.", "text")
+        head = Letterhead(zone=ctx.zone, key=key, owner=ctx.actor.id)
+        return [outbox.enqueue(ctx.tx, ctx.home, head, target, draft, "cli") for target in targets]
+
+    found = once(ctx.tx, key, queue)
+    if found[0].message.text != draft.text:
+        ctx.warnings.append(f'The key "{key}" has already sent another text. This one was not sent.')
+    return [delivery_view(each) for each in found]
+
+
+def listing(
+    ctx: Context,
+    *,
+    job: str | None = None,
+    status: Status | None = None,
+    target: str | None = None,
+    limit: int = 50,
+    offset: int = 0,
+) -> list[DeliveryView]:
+    page(limit, offset)
+    job_id, within = ctx.job(job).id if job else None, _within(ctx, target)
+    found = deliveries.listing(
+        ctx.tx, job_id=job_id, owner=ctx.only_of, status=status, target=within, limit=limit, offset=offset
+    )
+    return [delivery_view(each) for each in found]
+
+
+def show(ctx: Context, delivery_id: str) -> DeliveryDetail:
+    delivery = _find(ctx, delivery_id)
+    next_attempt_at, waiting_for = _prospect(ctx, delivery)
+    return DeliveryDetail(
+        **asdict(delivery_view(delivery)),
+        text=delivery.message.text,
+        parts=None if delivery.parts is None else len(delivery.parts),
+        parts_sent=delivery.part,
+        expires_at=delivery.expires_at,
+        next_attempt_at=next_attempt_at,
+        waiting_for=waiting_for,
+        history=deliveries.attempts_of(ctx.tx, delivery.id),
+    )
+
+
+def retry(ctx: Context, delivery_id: str) -> DeliveryView:
+    return delivery_view(outbox.retry(ctx.tx, ctx.home, _find(ctx, delivery_id, lock=True)))
+
+
+def retry_all(ctx: Context, *, job: str | None = None, target: str | None = None) -> list[DeliveryView]:
+    """Every failed delivery of a job or a target, oldest first. An unconfirmed one may have arrived, so it is left."""
+    if not job and not target:
+        raise BadInput("Name a delivery, or give --job or --target to retry all of its failures.")
+    job_id, within = ctx.job(job).id if job else None, _within(ctx, target)
+    found = deliveries.listing(ctx.tx, job_id=job_id, owner=ctx.only_of, target=within, lost=True, limit=2**31)
+    if unconfirmed := [each.id for each in found if each.status == "unconfirmed"]:
+        ctx.warnings.append(
+            f"Left alone, as they may have arrived; retry each by its id: {', '.join(unconfirmed[:10])}."
+        )
+    return [retry(ctx, each.id) for each in reversed(found) if each.status == "failed"]
+
+
+def cancel(ctx: Context, delivery_id: str) -> DeliveryView:
+    return delivery_view(outbox.cancel(ctx.tx, _find(ctx, delivery_id, lock=True)))
+
+
+def _find(ctx: Context, delivery_id: str, *, lock: bool = False) -> Delivery:
+    delivery = deliveries.get(ctx.tx, storable(delivery_id, "delivery").strip().lower(), lock=lock)
+    if delivery is None or not ctx.sees(delivery.owner):
+        raise NotFound(f'No delivery "{delivery_id[:100]}". `deliveries list` shows their ids.')
+    return delivery
+
+
+def _within(ctx: Context, target: str | None) -> str | None:
+    """A platform's name alone stands for all of its chats here."""
+    if not target or target.strip().lower() == "webhook":
+        return target and "webhook"
+    written = tidy_targets(storable(target, "target"), ctx.actor.cwd)
+    if len(written) != 1:
+        raise BadInput("Give one target.", "target")
+    return str(Directory(ctx.tx, ctx.home).follow(parse_target(written[0])))
+
+
+def _prospect(ctx: Context, delivery: Delivery) -> tuple[datetime | None, str | None]:
+    if delivery.status == "held":
+        return None, "It goes when its run ends, together with the final reply."
+    if delivery.status != "pending":
+        return None, None
+    name = parse_target(delivery.target).platform
+    if name in ("slack", "telegram") and name not in Directory(ctx.tx, ctx.home).platforms:
+        return None, f"{name.title()} is off: {name.upper()}_BOT_TOKEN is not set."
+    if refusal := lanes.platform(ctx.tx, name).error:
+        return None, f"{name.title()} refuses the credentials ({refusal}). Mend the token and restart the gateway."
+    if (head := deliveries.head_id(ctx.tx, delivery.lane)) != delivery.id:
+        return None, f"It waits behind delivery {head}, since a chat keeps its order."
+    lane = lanes.get(ctx.tx, delivery.lane)
+    return instant(lane.not_before) if lane else None, None

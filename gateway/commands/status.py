@@ -1,0 +1,95 @@
+"""Is a gateway ticking, and is anything piling up?"""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from gateway.commands.context import Context
+from gateway.delivery.directory import Directory
+from gateway.store import deliveries, gateways, incidents, jobs, lanes, runs
+from gateway.store.gateways import Gateway, ListenerHealth
+from gateway.store.tx import Tx
+
+STALE = timedelta(seconds=30)  # a gateway ticks, and puts that on record, every five seconds at the least
+
+
+class GatewayView(Struct):
+    id: str
+    host: str
+    pid: int
+    version: str
+    started_at: datetime
+    last_tick_at: datetime | None
+    ticking: bool
+
+
+class PlatformView(Struct):
+    name: str
+    send_error: str | None  # why sending is paused
+    last_success_at: datetime | None  # of its listener
+    listen_error: str | None
+
+
+class Status(Struct, kw_only=True):
+    running: bool
+    last_tick_at: datetime | None
+    jobs: int
+    # The rest is for admins.
+    store: str | None = None
+    gateways: list[GatewayView] = []
+    platforms: list[PlatformView] = []
+    next_run_at: datetime | None = None
+    runs_waiting: int | None = None
+    runs_running: int | None = None
+    outbox: int | None = None
+    outbox_oldest_at: datetime | None = None
+    lost_today: int | None = None  # deliveries that failed or ended unconfirmed in the last 24 hours
+    open_incidents: int | None = None
+
+
+def is_ticking(tx: Tx) -> bool:
+    return any(_ticks(each, tx.now) for each in gateways.living(tx))
+
+
+def status(ctx: Context) -> Status:
+    tx, living = ctx.tx, gateways.living(ctx.tx)
+    running = any(_ticks(each, tx.now) for each in living)
+    last_tick_at = max((each.last_tick_at for each in gateways.listing(tx) if each.last_tick_at), default=None)
+    count = jobs.count(tx, owner=ctx.only_of, completed=False)
+    if ctx.actor.role != "admin":
+        return Status(running=running, last_tick_at=last_tick_at, jobs=count)
+    open_runs, (outbox, oldest) = runs.count_open(tx), deliveries.backlog(tx)
+    return Status(
+        running=running,
+        last_tick_at=last_tick_at,
+        jobs=count,
+        store="postgresql" if tx.connection.shared else "sqlite",
+        gateways=[
+            GatewayView(
+                each.id, each.host, each.pid, each.version, each.started_at, each.last_tick_at, _ticks(each, tx.now)
+            )
+            for each in living
+        ],
+        platforms=[_platform(tx, name, living) for name in Directory(tx, ctx.home).platforms],
+        next_run_at=jobs.next_due(tx),
+        runs_waiting=open_runs["claimed"],
+        runs_running=open_runs["running"],
+        outbox=outbox,
+        outbox_oldest_at=oldest,
+        lost_today=deliveries.count_lost(tx, tx.now - timedelta(days=1)),
+        open_incidents=incidents.count_open(tx),
+    )
+
+
+def _ticks(gateway: Gateway, now: datetime) -> bool:
+    return gateway.last_tick_at is not None and now - gateway.last_tick_at < STALE
+
+
+def _platform(tx: Tx, name: str, living: list[Gateway]) -> PlatformView:
+    reports = [each.listeners[name] for each in living if name in each.listeners]
+    best = max(
+        reports,
+        key=lambda each: each.last_success_at.timestamp() if each.last_success_at else 0,
+        default=ListenerHealth(),
+    )
+    return PlatformView(name, lanes.platform(tx, name).error, best.last_success_at, best.error)

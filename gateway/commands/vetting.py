@@ -1,0 +1,136 @@
+"""Whether a drafted job may be saved. Rights come first, so that a refusal tells a member nothing of the host."""
+
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cron.durations import exact
+from cron.errors import BadInput, Forbidden, did_you_mean
+from cron.job import Job
+from cron.script import command_for, find_script
+from gateway.access import beyond_member, role_of, toolsets_of
+from gateway.agent.models import NO_MODEL, resolve_model
+from gateway.commands.context import Context
+from gateway.commands.drafting import about
+from gateway.delivery.directory import Directory
+from gateway.secrets import OWN
+from gateway.store import jobs
+
+TARGET_FIELDS = ("deliver", "failure_deliver", "allow_targets")
+
+
+def vet(ctx: Context, job: Job, before: Job | None) -> Job:
+    """Only what has changed is looked for on the host, so a job with a missing script can still be edited.
+
+    Gives the job with channels' names turned into ids.
+    """
+    changed = {name for name in job.__struct_fields__ if before is None or getattr(job, name) != getattr(before, name)}
+    check_rights(ctx, job, before)
+    _check_shape(ctx, job, changed)
+    _check_host(ctx, job, changed)
+    if changed & {"prompt", "allow_risky_prompt"} and job.prompt and not job.no_agent:
+        _scan(ctx, job, job.prompt)
+    if "after" in changed:
+        _refuse_cycle(ctx, job)
+    directory = Directory(ctx.tx, ctx.home, job.origin)
+    for field in changed.intersection(TARGET_FIELDS):
+        with about(field):
+            job = replace(job, **{field: tuple(directory.check(getattr(job, field)))})
+    if "name" in changed and [each for each in jobs.named(ctx.tx, job.name, ctx.only_of, 2) if each.id != job.id]:
+        ctx.warnings.append(f'Another job is also named "{job.name}", so commands need this one\'s id.')
+    return job
+
+
+def check_rights(ctx: Context, job: Job, before: Job | None) -> None:
+    """A job has its owner's rights, whoever edits it."""
+    role, limits = role_of(ctx.tx, ctx.home, job.owner), ctx.home.settings.chat
+    if role is None and job.state == "scheduled":
+        raise Forbidden(f"The job's owner, {job.owner}, no longer has access, so it cannot run.")
+    if role != "member":
+        return
+    if option := beyond_member(job):
+        raise Forbidden(f"Only an admin's job may use {option}.")
+    if before is None or job.when != before.when:
+        gap = job.when.shortest_gap(job.timezone, ctx.tx.now)
+        if gap is not None and gap < limits.shortest_interval:
+            raise Forbidden(
+                f"Only an admin's job may repeat more often than every {exact(limits.shortest_interval)}.", "schedule"
+            )
+    more = job.state != "completed" and (before is None or before.state == "completed")
+    if more and jobs.count(ctx.tx, owner=job.owner, completed=False) >= limits.max_jobs_per_user:
+        raise Forbidden(f"One person may have {limits.max_jobs_per_user} jobs. Remove one first.")
+
+
+def _check_shape(ctx: Context, job: Job, changed: set[str]) -> None:
+    if job.no_agent and not job.script:
+        raise BadInput("--no-agent sends a script's output, so it needs --script NAME.", "script")
+    if not job.no_agent and not job.prompt and not job.skills:
+        hint = " To send the script's output as it is, add --no-agent." if job.script else ""
+        raise BadInput(f"A job needs a prompt, a --skill, or --no-agent with a --script.{hint}", "prompt")
+    if job.only_on_change and not job.script:
+        raise BadInput("--only-on-change compares a script's output, so it needs --script NAME.", "only_on_change")
+    if job.jitter and changed & {"jitter", "when"}:
+        gap = job.when.shortest_gap(job.timezone, ctx.tx.now)
+        if gap is not None and job.jitter >= gap:
+            raise BadInput(f"--jitter must be shorter than the {exact(gap)} between slots.", "jitter")
+    if job.no_agent and changed & {"no_agent", "prompt", "skills", "model"} and (job.prompt or job.skills or job.model):
+        ctx.warnings.append("With --no-agent no model runs, so the prompt, skills and model are not used.")
+    if job.repeat and not job.when.repeats and changed & {"repeat", "when"}:
+        ctx.warnings.append("This schedule does not repeat, so --repeat does nothing.")
+
+
+def _check_host(ctx: Context, job: Job, changed: set[str]) -> None:
+    home = ctx.home
+    if "script" in changed and job.script:
+        with about("script"):
+            command_for(find_script(home.scripts, job.script))
+    if "workdir" in changed and job.workdir and not Path(job.workdir).is_dir():
+        raise BadInput(f"The workdir {job.workdir} is not a folder.", "workdir")
+    if "skills" in changed and job.skills:
+        from cron.skills import load_skill
+
+        for skill in (load_skill(home.skills, name) for name in job.skills):
+            if missing := [name for name in skill.required_env if name not in job.env]:
+                ctx.warnings.append(f"The skill {skill.name} needs {', '.join(missing)}. Pass each with --env NAME.")
+    for name in job.env if "env" in changed else ():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise BadInput(f"--env takes a variable's name alone. Put its value in {home.path / '.env'}.", "env")
+        if name in OWN:
+            raise BadInput(
+                f"{name} is Tickpost's own secret, and no job gets it. A script can call `tickpost send`.", "env"
+            )
+        if not home.secrets.get(name):
+            ctx.warnings.append(f"{name} is not set here. Put it in {home.path / '.env'}, then restart the gateway.")
+    known = toolsets_of(home, "admin")
+    for name in job.toolsets or () if "toolsets" in changed else ():
+        if name not in known:
+            hint = " A scheduled run cannot schedule." if name == "cronjob" else did_you_mean(name, known)
+            raise BadInput(f'No toolset "{name}" for a job.{hint} Toolsets: {", ".join(known)}.', "toolsets")
+    if changed & {"model", "no_agent"} and not job.no_agent:
+        if job.model:
+            resolve_model(home.settings, job.model)
+        elif not home.settings.agent.model:
+            ctx.warnings.append(NO_MODEL)
+
+
+def _scan(ctx: Context, job: Job, prompt: str) -> None:
+    from cron.scan import leans_on_conversation, scan_prompt
+
+    if not job.allow_risky_prompt and (risk := scan_prompt(prompt)):
+        mend = "Reword it, or add --allow-risky-prompt." if ctx.actor.role == "admin" else "Reword it."
+        raise BadInput(f'The prompt looks like {risk.kind}: "{risk.match}". {mend}', "prompt")
+    if not job.continuity and (phrase := leans_on_conversation(prompt)):
+        ctx.warnings.append(
+            f'The prompt says "{phrase}", but each run starts fresh. Spell it out, or add --continuity.'
+        )
+
+
+def _refuse_cycle(ctx: Context, job: Job) -> None:
+    chain, above = [job], job.after
+    while above and above not in (each.id for each in chain) and (upstream := jobs.get(ctx.tx, above, lock=True)):
+        chain.append(upstream)
+        above = upstream.after
+    if above == job.id:
+        names = " after ".join(each.name for each in (*chain, job))
+        raise BadInput(f"That makes a cycle, which would never end: {names}.", "after")

@@ -1,0 +1,176 @@
+"""`cron why`: the story of a job's latest slot, from its due time to each target, and what to do."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from cron import clock
+from cron.durations import rough
+from cron.job import Job
+from cron.run import Run
+from gateway.commands import deliveries
+from gateway.commands.context import Context
+from gateway.commands.status import is_ticking
+from gateway.commands.views import DeliveryView, run_views, worst
+from gateway.runs.alerts import handle_of
+from gateway.store import jobs, runs
+
+Code = Literal[
+    "gateway_down",
+    "paused",
+    "not_due_yet",
+    "running",
+    "skipped",
+    "run_failed",
+    "run_unknown",
+    "silent",
+    "delivery_pending",
+    "delivery_failed",
+    "delivered",
+]
+
+_SILENCES = {
+    "marker": "it answered [SILENT]",
+    "empty": "its script printed nothing",
+    "gate": 'its script ended with {"wakeAgent": false}',
+    "unchanged": "its script printed what was last reported (--only-on-change)",
+}
+_TRIGGERS = {"manual": "Asked for by hand", "after": "Set off by the job before it", "webhook": "Triggered over HTTP"}
+
+
+class Why(Struct):
+    code: Code
+    explanation: str  # the three below, as one text
+    headline: str
+    steps: list[str]
+    advice: str | None
+
+
+Verdict = tuple[Code, str, str | None]
+
+
+def why(ctx: Context, handle: str) -> Why:
+    job = ctx.job(handle)
+    run = runs.open_run(ctx.tx, job.id) or next(iter(runs.listing(ctx.tx, job_id=job.id, limit=1, brief=True)), None)
+    sent = run_views(ctx.tx, ctx.home, [run])[0].deliveries if run else []
+    steps = [*_run_steps(ctx, job, run), *(_delivery_step(ctx, job, each) for each in sent), *_next_step(ctx, job)]
+
+    code, headline, advice = _judge_run(job, run, sent)
+    if job.state == "paused" and code != "running":
+        code, headline, advice = "paused", f"{job.name} is paused.", f"tickpost cron resume {handle_of(job)}"
+    elif not is_ticking(ctx.tx) and (job.state == "scheduled" or code in ("running", "delivery_pending")):
+        code, headline = "gateway_down", "No gateway is ticking, so nothing runs and nothing is sent."
+        advice = "tickpost gateway (or `tickpost gateway install`, to keep one running)"
+    explanation = "\n".join([headline, *(f"• {step}" for step in steps), *([f"Next: {advice}"] if advice else [])])
+    return Why(code, explanation, headline, steps, advice)
+
+
+def _judge_run(job: Job, run: Run | None, sent: list[DeliveryView]) -> Verdict:
+    name, handle = job.name, handle_of(job)
+    if run is None:
+        return "not_due_yet", f"{name} has not run yet.", f"to run it now, tickpost cron run {handle}"
+    match run.status:
+        case "claimed":
+            return "running", f"{name} is waiting to start.", f"if it waits long, raise cron.max_{run.pool}s"
+        case "running":
+            return "running", f"{name} is running now.", f"to stop it, tickpost cron cancel {handle}"
+        case "skipped" | "cancelled":
+            return (
+                "skipped",
+                f"The latest run of {name} was {run.status}.",
+                f"to run it now, tickpost cron run {handle}",
+            )
+        case "failed":
+            return "run_failed", f"The latest run of {name} failed.", f"mend the cause, then tickpost cron run {handle}"
+        case "unknown":
+            advice = f"check what it had done; if it is safe to repeat, tickpost cron run {handle}"
+            return "run_unknown", f"The latest run of {name} was cut off.", advice
+    return _judge_delivery(job, run, worst(sent))
+
+
+def _judge_delivery(job: Job, run: Run, delivery: DeliveryView | None) -> Verdict:
+    name, handle = job.name, handle_of(job)
+    if delivery is None and run.silent:
+        return (
+            "silent",
+            f"{name} ran, and had nothing to report.",
+            f"to see what it printed, tickpost cron output {handle}",
+        )
+    if delivery is None:
+        advice = f"to read it, tickpost cron output {handle}; to have it sent, give the job a --deliver"
+        return "delivered", f"{name} ran. It has no target, so its result is in its audit file alone.", advice
+    match delivery.status:
+        case "failed" | "unconfirmed" | "cancelled":
+            verb = "may not have reached" if delivery.status == "unconfirmed" else "did not reach"
+            first = (
+                "look in the chat; if it is not there," if delivery.status == "unconfirmed" else "mend the cause, then"
+            )
+            mend = None if delivery.status == "cancelled" else f"{first} tickpost deliveries retry {delivery.id}"
+            return "delivery_failed", f"{name} ran, but its message {verb} {delivery.target}.", mend
+        case "pending" | "sending" | "held":
+            advice = f"it is tried until it expires; for each attempt, tickpost deliveries show {delivery.id}"
+            return "delivery_pending", f"{name} ran, and its message has not yet reached {delivery.target}.", advice
+    return "delivered", f"{name} ran, and its message arrived.", None
+
+
+def _at(ctx: Context, job: Job, instant: datetime) -> str:
+    return f"{clock.local(instant, job.timezone)} ({clock.relative(instant, ctx.tx.now)})"
+
+
+def _run_steps(ctx: Context, job: Job, run: Run | None) -> list[str]:
+    if run is None:
+        return []
+    due = run.scheduled_for or run.created_at
+    steps = [f"{_TRIGGERS.get(run.trigger, 'Due')} {_at(ctx, job, due)}."]
+    if run.slots > 1:
+        steps.append(f"This one record stands for {run.slots:,} slots.")
+    if run.started_at:
+        late = ", which is late: no gateway was free to start it on time" if run.late else ""
+        steps.append(f"Started {rough((run.started_at - due).total_seconds())} later{late}.")
+    took = rough(((run.finished_at or ctx.tx.now) - (run.started_at or due)).total_seconds())
+    answered = f", answered by {run.model}" if run.model else ""
+    ending = {
+        "claimed": f"It has waited {took} for a gateway with room to start it.",
+        "running": f"It has run for {took} so far.",
+        "completed": f"Completed in {took}{answered}" + (f", silent: {_SILENCES[run.silent]}." if run.silent else "."),
+        "failed": f"Failed after {took}: {run.error}",
+        "unknown": run.error,
+        "skipped": f"Skipped: {run.error}",
+        "cancelled": "Cancelled with `cron cancel`.",
+    }
+    return [*steps, ending[run.status] or ""]
+
+
+def _delivery_step(ctx: Context, job: Job, delivery: DeliveryView) -> str:
+    what = f"{'Alert' if delivery.source == 'alert' else 'Message'} to {delivery.target}"
+    tries = "1 attempt" if delivery.attempts == 1 else f"{delivery.attempts} attempts"
+    error = f" {delivery.error}" if delivery.error else ""
+    match delivery.status:
+        case "delivered" if delivery.finished_at:
+            took = rough((delivery.finished_at - delivery.created_at).total_seconds())
+            repeat = " An answer was lost on the way, so it may be there twice." if delivery.maybe_repeated else ""
+            return f"{what}: delivered after {took}, in {tries}.{repeat}{error}"
+        case "duplicate" | "merged":
+            return f"{what}: {delivery.status}; its text went in delivery {delivery.carried_by}."
+        case "pending" | "held":
+            detail = deliveries.show(ctx, delivery.id)
+            again = (
+                f" Next try {clock.relative(max(detail.next_attempt_at, ctx.tx.now), ctx.tx.now)}."
+                if detail.next_attempt_at
+                else ""
+            )
+            return f"{what}: {delivery.status} after {tries}.{error}{again} {detail.waiting_for or ''}".rstrip()
+    return f"{what}: {delivery.status} after {tries}.{error}"
+
+
+def _next_step(ctx: Context, job: Job) -> list[str]:
+    if job.next_run_at:
+        overdue = job.next_run_at + job.delay < ctx.tx.now
+        return [f"{'Overdue since' if overdue else 'Next due'} {_at(ctx, job, job.next_run_at)}."]
+    if job.state == "paused":
+        return [f"Paused: {job.paused_reason}" if job.paused_reason else "Paused, so no slot comes."]
+    if job.state == "completed":
+        return ["Its schedule has ended, so no slot comes."]
+    upstream = jobs.get(ctx.tx, job.after) if job.after else None
+    return [f"It runs when {upstream.name} has something to report." if upstream else "It runs only when asked to."]
