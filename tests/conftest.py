@@ -1,0 +1,50 @@
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from cron import clock
+from tests.support import postgres as postgres_support
+from tests.support.site import Site
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgres_support.find_programs():
+        assert not os.environ.get("CI"), postgres_support.MISSING
+        pytest.skip(postgres_support.MISSING)
+    with postgres_support.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def site(tmp_path):
+    """On SQLite."""
+    with Site(tmp_path) as site:
+        yield site
+        print(site.log()[-5000:])
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_site(request, tmp_path):
+    """On each database in turn."""
+    url = request.getfixturevalue("postgres").empty_store() if request.param == "postgresql" else None
+    with Site(tmp_path, url) as site:
+        yield site
+        print(site.log()[-5000:])
+
+
+class StillClock:
+    def __init__(self):
+        self.now = datetime(2030, 3, 4, 12, 0, tzinfo=UTC)  # a Monday
+
+    def advance(self, **delta):
+        self.now += timedelta(**delta)
+
+
+@pytest.fixture
+def still_clock(monkeypatch):
+    """This process's wall clock, which moves only when the test moves it."""
+    still = StillClock()
+    monkeypatch.setattr(clock, "now", lambda: still.now)
+    return still

@@ -1,0 +1,1 @@
+"""What the tests stand on: homes, a PostgreSQL server, and running gateways."""
