@@ -68,17 +68,16 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def pool(self) -> Pool:
         return "script" if self.no_agent else "agent"
 
-    @property
-    def delay(self) -> timedelta:
-        """The next slot's share of the jitter. It is the same on every gateway and after a restart."""
-        if not self.jitter or not self.next_run_at:
+    def delay_of(self, slot: datetime) -> timedelta:
+        """The slot's share of the jitter. It is the same on every gateway and after a restart."""
+        if not self.jitter:
             return timedelta()
-        share = zlib.crc32(f"{self.id} {self.next_run_at.timestamp():.3f}".encode()) / 2**32
+        share = zlib.crc32(f"{self.id} {slot.timestamp():.3f}".encode()) / 2**32
         return timedelta(milliseconds=int(self.jitter * share * 1000))
 
     @property
     def due_at(self) -> datetime | None:
-        return self.next_run_at + self.delay if self.next_run_at else None
+        return self.next_run_at + self.delay_of(self.next_run_at) if self.next_run_at else None
 
     @property
     def used_up(self) -> bool:

@@ -23,7 +23,7 @@ def plan(job: Job, now: datetime, busy: bool) -> Plan:
     """Accounts for every slot up to `now`. `busy` says that an earlier run of the job is still open."""
     first = job.next_run_at
     assert first is not None
-    horizon = now - job.delay
+    horizon = now - job.delay_of(first)
     count, latest = job.when.due_until(first, horizon, job.timezone)
     missed = count if horizon - latest > GRACE else count - 1
 

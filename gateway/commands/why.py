@@ -166,7 +166,7 @@ def _delivery_step(ctx: Context, job: Job, delivery: DeliveryView) -> str:
 
 def _next_step(ctx: Context, job: Job) -> list[str]:
     if job.next_run_at:
-        overdue = job.next_run_at + job.delay < ctx.tx.now
+        overdue = job.next_run_at + job.delay_of(job.next_run_at) < ctx.tx.now
         return [f"{'Overdue since' if overdue else 'Next due'} {_at(ctx, job, job.next_run_at)}."]
     if job.state == "paused":
         return [f"Paused: {job.paused_reason}" if job.paused_reason else "Paused, so no slot comes."]

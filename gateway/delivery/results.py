@@ -43,7 +43,7 @@ def record(
         result = replace(result, reason=home.secrets.redact(result.reason))
     if result == Moved(target.chat):
         result = Rejected("chat", "The platform says that the chat has moved to itself.")
-    deliveries.end_attempt(tx, delivery.id, *describe(result))
+    deliveries.end_attempt(tx, delivery, *describe(result))
 
     if delivery.doubt_since:
         assert not isinstance(result, Uncertain | Rejected | Moved)
@@ -72,7 +72,7 @@ def recover(tx: Tx) -> int:
         step, reason = Step(replace(delivery, status="pending")), "The gateway stopped before the answer came."
         if last.outcome is None and last.kind == "send":
             step = policy.after_send(delivery, Uncertain(reason), last.started_at, 0)
-        deliveries.end_attempt(tx, delivery.id, "uncertain" if last.kind == "send" else "transient", reason)
+        deliveries.end_attempt(tx, delivery, "uncertain" if last.kind == "send" else "transient", reason)
         _settle(tx, lane, step, None)
     return len(abandoned)
 

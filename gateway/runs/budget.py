@@ -5,6 +5,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from cron.job import Job
+from gateway import events
 from gateway.agent.contract import Spent
 from gateway.home import Home
 from gateway.store import runs, spending
@@ -91,5 +92,6 @@ def spend(tx: Tx, home: Home, spender: Spender, run_id: str | None, spent: Spent
             cost_usd=spent.cost_usd,
         ),
     )
+    tx.announce(events.model_answered, spent.model, spent.input_tokens, spent.output_tokens, spent.cost_usd)
     if run_id:
         runs.add_usage(tx, run_id, spent.model, spent.input_tokens, spent.output_tokens, spent.cost_usd)

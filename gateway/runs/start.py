@@ -9,6 +9,7 @@ from cron.job import Job, Pool
 from cron.ports import Inputs, Upstream
 from cron.run import Outcome, Run
 from cron.tick import GRACE
+from gateway import events
 from gateway.access import beyond_member, role_of
 from gateway.delivery.compose import Draft
 from gateway.home import Home
@@ -47,7 +48,8 @@ def _start(tx: Tx, home: Home, gateway: str, run: Run) -> Started | None:
         tx.wake("runs")  # its place in the pool is still free
         return None
     assert role
-    waited = tx.now - (run.scheduled_for or tx.now) - timedelta(seconds=job.jitter or 0)
+    waited = tx.now - run.scheduled_for - job.delay_of(run.scheduled_for) if run.scheduled_for else timedelta()
+    tx.announce(events.run_started, run.trigger, max(0, waited.total_seconds()) if run.scheduled_for else None)
     run = replace(run, status="running", gateway=gateway, started_at=tx.now, late=run.late or waited > GRACE)
     payload = runs.start(tx, run.id, gateway, run.late)
     if run.trigger == "schedule":

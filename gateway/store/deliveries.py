@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from adapters.contract import Message, Part, Private
 from cron.job import OnUncertain
+from gateway import events
 from gateway.store.tx import Tx, instant, load, marks, to_json, where
 
 Source = Literal["final", "send_message", "alert", "reply", "cli"]
@@ -91,11 +92,18 @@ def _many(tx: Tx, rest: str, *values: Any, columns: str = "*") -> list[Delivery]
 
 def add(tx: Tx, delivery: Delivery) -> None:
     tx.insert("deliveries", asdict(delivery) | {name: to_json(getattr(delivery, name)) for name in _JSON})
+    _announce_end(tx, delivery)
 
 
 def save(tx: Tx, delivery: Delivery) -> None:
     """Stores everything that changes but the words, which `save_content` does."""
     tx.run(_SAVE, *(getattr(delivery, name) for name in _STATE), to_json(delivery.message_ids), delivery.id)
+    _announce_end(tx, delivery)
+
+
+def _announce_end(tx: Tx, delivery: Delivery) -> None:
+    if delivery.finished_at:
+        tx.announce(events.delivery_ended, delivery.target.partition(":")[0], delivery.status)
 
 
 def save_content(tx: Tx, delivery: Delivery) -> None:
@@ -222,10 +230,11 @@ def begin_attempt(tx: Tx, delivery: Delivery, kind: AttemptKind) -> None:
     tx.insert("attempts", {"delivery_id": delivery.id, "kind": kind, "part": delivery.part, "started_at": tx.now})
 
 
-def end_attempt(tx: Tx, delivery_id: str, outcome: str, detail: str | None, message_id: str | None = None) -> None:
+def end_attempt(tx: Tx, delivery: Delivery, outcome: str, detail: str | None, message_id: str | None = None) -> None:
     sql = """UPDATE attempts SET finished_at = ?, outcome = ?, detail = ?, message_id = ?
-             WHERE delivery_id = ? AND outcome IS NULL"""
-    tx.run(sql, tx.now, outcome, detail, message_id, delivery_id)
+             WHERE delivery_id = ? AND outcome IS NULL RETURNING kind"""
+    for kind in tx.column(sql, tx.now, outcome, detail, message_id, delivery.id):
+        tx.announce(events.attempt_ended, delivery.target.partition(":")[0], kind, outcome)
 
 
 def attempts_of(tx: Tx, delivery_id: str) -> list[Attempt]:

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from cron.job import Pool
 from cron.run import Outcome, Run, RunStatus, Trigger
+from gateway import events
 from gateway.store.tx import Row, Tx, load, marks, to_json, where
 
 _COLUMNS = ", ".join(f'"{name}"' for name in Run.__struct_fields__)
@@ -25,7 +26,10 @@ def _one(tx: Tx, rest: str, *values: Any) -> Run | None:
 def add(tx: Tx, run: Run, payload: str | None = None) -> bool:
     """False if that slot has a record, or the run is open and so is another of its job."""
     tx.wake("runs" if run.open else "audit")
-    return tx.insert("runs", {**asdict(run), "payload": payload}, "ON CONFLICT DO NOTHING")
+    added = tx.insert("runs", {**asdict(run), "payload": payload}, "ON CONFLICT DO NOTHING")
+    if added and not run.open:
+        tx.announce(events.run_ended, run.status)
+    return added
 
 
 def get(tx: Tx, run_id: str) -> Run | None:
@@ -107,7 +111,9 @@ def end(tx: Tx, run: Run, outcome: Outcome, transcript: Any = None) -> bool:
                              payload = NULL
              WHERE id = ? AND status = ? AND coalesce(gateway, '') = ? AND finished_at IS NULL"""
     ending = (outcome.status, tx.now, outcome.silent, outcome.output, outcome.error, outcome.prompt)
-    return bool(tx.run(sql, *ending, to_json(transcript or None), run.id, run.status, run.gateway or ""))
+    if ended := tx.run(sql, *ending, to_json(transcript or None), run.id, run.status, run.gateway or ""):
+        tx.announce(events.run_ended, outcome.status)
+    return bool(ended)
 
 
 def ask_cancel(tx: Tx, run_id: str) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from gateway.home import Home
@@ -111,7 +111,7 @@ class Store:
                 if self.trouble:
                     log.info("store working again")
                 self.trouble = None
-                self._tell(answers, tx.topics)
+                self._tell(answers, tx.topics, tx.announcements)
                 return
 
     def _read(self, connection: Connection) -> None:
@@ -132,15 +132,17 @@ class Store:
             except StoreError:
                 self._closed.wait(RETRY_SECONDS)
 
-    def _tell(self, answers: list[Answer], topics: set[str]) -> None:
+    def _tell(self, answers: list[Answer], topics: set[str], news: Sequence[Callable[[], None]] = ()) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._deliver, answers, topics)
+            self._loop.call_soon_threadsafe(self._deliver, answers, topics, news)
 
-    def _deliver(self, answers: list[Answer], topics: set[str]) -> None:
+    def _deliver(self, answers: list[Answer], topics: set[str], news: Sequence[Callable[[], None]]) -> None:
         for future, result, error in answers:
             if not future.done():
                 future.set_exception(error) if error else future.set_result(result)
         self.wake(*topics)
+        for announce in news:
+            announce()
 
 
 def _using(loop: Callable[[Connection], None], connection: Connection) -> None:
@@ -159,4 +161,5 @@ def _attempt(outer: Tx, work: Callable[[Tx], Any], future: asyncio.Future[Any]) 
     except Exception as error:
         return future, None, error
     outer.wake(*tx.topics)
+    outer.announcements += tx.announcements
     return future, result, None

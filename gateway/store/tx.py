@@ -1,17 +1,20 @@
 """A connection, and one transaction on it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import msgspec
 
 from cron import clock
 from cron.errors import Problem
+from gateway.events import Signal
 
 Row = dict[str, Any]
+P = ParamSpec("P")
 R = TypeVar("R", bound=msgspec.Struct)
 
 # What a commit can wake. A wake-up only shortens a wait.
@@ -70,6 +73,7 @@ class Tx:
         self.connection = connection
         self.now = clock.now()
         self.topics: set[str] = set()
+        self.announcements: list[Callable[[], None]] = []
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         return self.connection.query(sql, _plain(values))
@@ -93,15 +97,21 @@ class Tx:
     def wake(self, *topics: str) -> None:
         self.topics.update(topics)
 
+    def announce(self, signal: Signal[P], *args: P.args, **kwargs: P.kwargs) -> None:
+        """Fires the signal on the gateway's loop, if and when this commits."""
+        self.announcements.append(partial(signal.fire, *args, **kwargs))
+
     @contextlib.contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undoes the block's writes if it raises, and leaves the transaction usable."""
+        announced = len(self.announcements)
         self.connection.change("SAVEPOINT piece")
         try:
             yield
         except StoreError:
             raise
         except Exception:
+            del self.announcements[announced:]
             self.connection.change("ROLLBACK TO piece")
             self.connection.change("RELEASE piece")
             raise
