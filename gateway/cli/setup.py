@@ -1,0 +1,81 @@
+"""`tickpost setup`."""
+
+import os
+import sys
+
+import click
+
+from cron.errors import Forbidden, Problem
+from gateway.cli.kit import example, say, warn
+
+TEST_MESSAGE = "Tickpost is set up. Alerts and reports for the home channel arrive here."
+
+
+@click.command(epilog=example("setup", "setup --tz Europe/Berlin --admin telegram:1001 --home-channel telegram:1001"))
+@click.option("--tz", metavar="ZONE", help="Such as Europe/Berlin. Default: this host's.")
+@click.option("--model", metavar="PROVIDER/MODEL", help="The default model.")
+@click.option("--model-url", metavar="URL", help="The server of that provider. Its key, if any, is PROVIDER_API_KEY.")
+@click.option("--admin", multiple=True, metavar="PLATFORM:USER", help="Add an admin. Repeatable.")
+@click.option("--home-channel", multiple=True, metavar="PLATFORM:CHAT", help="Where alerts go. One a platform.")
+@click.option("--secrets-stdin", is_flag=True, help="Read NAME=value lines from standard input into .env.")
+@click.option("--no-input", is_flag=True, help="Ask nothing, even with no other flag.")
+@click.option("--offline", is_flag=True, help="Save without asking any server, and send no test message.")
+@click.option("--test/--no-test", default=None, help="Send a test message. Default: if anything changed.")
+def setup(
+    tz: str | None,
+    model: str | None,
+    model_url: str | None,
+    admin: tuple[str, ...],
+    home_channel: tuple[str, ...],
+    secrets_stdin: bool,
+    no_input: bool,
+    offline: bool,
+    test: bool | None,
+) -> None:
+    """Choose a zone and a model, and connect Slack or Telegram. Running it again keeps what is there.
+
+    At a terminal it asks. With an answer in a flag, or with no terminal, it asks nothing, takes tokens from the
+    environment or --secrets-stdin, and saves only if every check passes.
+    """
+    from gateway.cli import setup_dialogue
+    from gateway.cli.session import Session
+    from gateway.delivery.directory import Directory
+    from gateway.ops.setup import Setup, unattended
+
+    if "TICKPOST_RUN_ID" in os.environ:
+        raise Forbidden("Settings cannot be changed from inside a run. Do it from your own shell.")
+    draft, answers = (
+        Setup(os.environ, online=not offline),
+        unattended.Answers(tz, model, model_url, admin, home_channel),
+    )
+    asking = sys.stdin.isatty() and not (no_input or secrets_stdin) and answers == unattended.Answers()
+    if asking:
+        changed = setup_dialogue.converse(draft)
+    else:
+        given = unattended.read_secrets(sys.stdin.read(unattended.MAX_INPUT + 1)) if secrets_stdin else {}
+        try:
+            warnings = unattended.apply(draft, answers, os.environ, given)
+        except Problem as problem:
+            raise type(problem)(f"{draft.home.secrets.redact(str(problem))}\nNothing was saved.") from None
+        for warning in warnings:
+            warn(warning)
+        changed = draft.save()
+    say(f"Saved {' and '.join(changed)} in {draft.path}." if changed else f"Nothing in {draft.path} needed changing.")
+    for name in draft.shadowed():
+        warn(f"This shell has another {name}, which wins over .env. Unset it.")
+
+    session = Session()
+    chats = session.read(lambda ctx: [str(each) for each in Directory(ctx.tx, ctx.home).home_channels()])
+    running = session.gateway_is_up()
+    if changed and running:
+        warn("The running gateway still has the old settings. Restart it: tickpost gateway restart")
+    if test and not chats:
+        raise Problem("A test message needs a home channel. Give one with --home-channel.")
+    if test is None and chats and not offline:
+        test = bool(changed) and not running
+        test = click.confirm(f"Send a test message to {' and '.join(chats)}?", default=test) if asking else test
+    if test:
+        from gateway.cli.send import send
+
+        click.get_current_context().invoke(send, text=TEST_MESSAGE, to=",".join(chats))
+    say("Next: tickpost doctor" if running else "Next: tickpost gateway install, or `tickpost gateway` to run it here.")

@@ -1,0 +1,75 @@
+"""Everything that could keep a job from running or a message from arriving. It writes and sends nothing."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gateway.config import Settings, load_settings
+from gateway.home import Home
+from gateway.ops.doctor import host, records, remote
+from gateway.ops.doctor.needs import Needs, check_files, check_rest, check_targets, gather
+from gateway.ops.doctor.report import AREAS, Note, Notes, Report, counted
+from gateway.secrets import Secrets, read_dotenv
+from gateway.store.opening import connect, migrate
+from gateway.store.sqlite import SqliteConnection
+from gateway.store.tx import transaction
+
+
+def examine(environ: Mapping[str, str]) -> Report:
+    notes, path = Notes(), Home.locate(environ)
+    with notes.trying("home", f"{path} cannot be read"):
+        host.check_home(notes, path)
+    home, understood = _read_home(notes, path, environ)
+
+    needs, questions = Needs(), None
+    with (
+        notes.trying("store", "The store cannot be read, so the gateway, jobs and outbox were not checked"),
+        contextlib.closing(connect(home, create=False)) as connection,
+        transaction(connection, write=False) as tx,
+    ):
+        records.check_store(notes, tx, home)
+        records.check_gateway(notes, tx, home)
+        records.check_outbox(notes, tx)
+        found = records.check_jobs(notes, tx)
+        needs = gather(found)
+        check_files(notes, home, needs)
+        if understood:
+            records.check_people(notes, tx, home)
+            check_rest(notes, tx, home, needs)
+            questions = check_targets(notes, tx, home, needs)
+        notes.ok_unless_found("jobs", counted(len(found), "job"))
+
+    # With settings in doubt nothing is asked: a token would go to a server that its owner may not have chosen.
+    if understood:
+        host.check_settings(notes, home)
+        if questions is None:
+            with contextlib.closing(SqliteConnection(None)) as empty:
+                migrate(empty, path)
+                with transaction(empty, write=False) as tx:
+                    questions = check_targets(notes, tx, home, needs)
+        remote.ask(notes, home, questions, needs.models)
+        with notes.trying("settings", "There is no time zone"):
+            notes.ok_unless_found("settings", f"Valid, with the zone {home.settings.zone}")
+    return _report(notes, home.secrets)
+
+
+def _read_home(notes: Notes, path: Path, environ: Mapping[str, str]) -> tuple[Home, bool]:
+    """As much of the home as can be read, and whether that is all of it."""
+    settings, dotenv, before = Settings(), {}, len(notes)
+    skipped = "cannot be read, so platforms, models and targets were not checked"
+    with notes.trying("settings", f"config.toml {skipped}"):
+        settings = load_settings(path / "config.toml")
+    with notes.trying("settings", f".env {skipped}"):
+        dotenv = read_dotenv(path / ".env")
+    return Home(path, settings, Secrets(environ, dotenv, settings.secret_names())), len(notes) == before
+
+
+def _report(notes: Notes, secrets: Secrets) -> Report:
+    masked: list[Note] = [
+        replace(note, summary=secrets.redact(note.summary), mend=note.mend and secrets.redact(note.mend))
+        for note in sorted(dict.fromkeys(notes), key=lambda note: AREAS.index(note.area))
+    ]
+    findings, hints, passed = ([note for note in masked if note.level == level] for level in ("finding", "hint", "ok"))
+    return Report(not findings, findings, hints, passed)

@@ -1,0 +1,106 @@
+"""What the jobs depend on. Each distinct thing is looked at once, however many jobs share it."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from adapters.contract import Target
+from cron.job import Job
+from cron.script import command_for, find_script
+from cron.skills import load_skill
+from gateway.access import role_of
+from gateway.agent.models import NO_MODEL
+from gateway.delivery.directory import Directory
+from gateway.delivery.targets import tidy_targets
+from gateway.home import CHAT_PLATFORMS, Home
+from gateway.ops.doctor.host import how_to_set
+from gateway.ops.doctor.report import Note, Notes, Users
+from gateway.store.tx import Tx
+
+Wanted = defaultdict[str, Users]
+_wanted = partial(Wanted, Users)
+
+
+@dataclass
+class Needs:
+    scripts: Wanted = field(default_factory=_wanted)
+    skills: Wanted = field(default_factory=_wanted)
+    workdirs: Wanted = field(default_factory=_wanted)
+    variables: Wanted = field(default_factory=_wanted)
+    owners: Wanted = field(default_factory=_wanted)
+    targets: Wanted = field(default_factory=_wanted)
+    models: Wanted = field(default_factory=_wanted)  # "" stands for agent.model
+
+
+def gather(jobs: list[Job]) -> Needs:
+    needs = Needs()
+    for job in jobs:
+        name, active = job.name, job.state == "scheduled"
+        for wanted, key in ((needs.scripts, job.script), (needs.workdirs, job.workdir), (needs.owners, job.owner)):
+            if key:
+                wanted[key].add(name, active=active)
+        for variable in job.env:
+            needs.variables[variable].add(name, active=active)
+        for target in (*job.deliver, *job.failure_deliver, *job.allow_targets):
+            if target != "local":
+                needs.targets[job.origin or target if target == "origin" else target].add(name, active=active)
+        if not job.no_agent:
+            needs.models[job.model or ""].add(name, active=active)
+            for skill in job.skills:
+                needs.skills[skill].add(name, active=active)
+    return needs
+
+
+def check_files(notes: Notes, home: Home, needs: Needs) -> None:
+    for script, users in needs.scripts.items():
+        with notes.trying("jobs", f"The script {script} cannot run. Used by: {users}", users.level):
+            command_for(find_script(home.scripts, script))
+    for skill, users in needs.skills.items():
+        with notes.trying("jobs", f"The skill {skill} cannot be loaded. Used by: {users}", users.level):
+            load_skill(home.skills, skill)
+    for workdir, users in needs.workdirs.items():
+        if not os.path.isdir(workdir) or not os.access(workdir, os.X_OK):  # noqa: PTH112 (Path's own can raise)
+            mend = "Put the folder back, or: tickpost cron edit JOB --workdir DIR"
+            notes.append(Note("jobs", users.level, f"The workdir {workdir} cannot be entered. Used by: {users}", mend))
+
+
+def check_rest(notes: Notes, tx: Tx, home: Home, needs: Needs) -> None:
+    for variable, users in needs.variables.items():
+        if not home.secrets.get(variable):
+            notes.append(Note("jobs", users.level, f"{variable} is not set. Used by: {users}", how_to_set(home)))
+    for owner, users in needs.owners.items():
+        if owner.partition(":")[0] in CHAT_PLATFORMS and role_of(tx, home, owner) is None:
+            mend = "Let them in again (allowed_users, or pairing), or remove their jobs."
+            notes.append(Note("jobs", users.level, f"{owner} has no access any more, and owns: {users}", mend))
+    if "" in needs.models and not home.settings.agent.model:
+        users = needs.models[""]
+        notes.append(Note("model", users.level, f"No model for: {users}", NO_MODEL))
+
+
+def check_targets(notes: Notes, tx: Tx, home: Home, needs: Needs) -> dict[Target, Users]:
+    """Gives the chats that only their platform can vouch for, the operator's first."""
+    directory, wanted = Directory(tx, home), _wanted()
+    with notes.trying("targets", "The operator's route is written wrongly"):
+        directory.check_settings()
+        alerts = home.settings.delivery.alerts
+        for text in tidy_targets(alerts, home.path) if alerts else ():
+            wanted[text].add("delivery.alerts")
+        for target in directory.home_channels():
+            wanted[str(target)].add("the home channel")
+        if not alerts and not wanted:
+            mend = "Set a home channel (`tickpost setup`), or alerts under [delivery]."
+            notes.hint("targets", "No operator's route: a job without a chat would fail unseen", mend)
+    for text, users in needs.targets.items():
+        wanted[text].join(users)
+
+    chats: defaultdict[Target, Users] = defaultdict(Users)
+    for text, users in wanted.items():
+        with notes.trying("targets", f"{text} leads nowhere. Used by: {users}", users.level):
+            for target in directory.resolve(directory.check(tidy_targets([text]), names=False)):
+                if target.platform in home.platforms:
+                    # Slack is asked about a channel, whichever thread is meant.
+                    chats[replace(target, thread=None) if target.platform == "slack" else target].join(users)
+    return chats

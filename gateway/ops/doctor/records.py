@@ -1,0 +1,119 @@
+"""What the store says of itself, the gateways, the jobs and the outbox."""
+
+import socket
+from collections import defaultdict
+from datetime import timedelta
+
+from cron import clock
+from cron.durations import rough
+from cron.job import Job
+from cron.tick import GRACE
+from gateway.commands.context import Context
+from gateway.commands.status import is_ticking, status
+from gateway.home import Home
+from gateway.ops.doctor.report import Notes, counted, some
+from gateway.store import checkup, deliveries, gateways, incidents, jobs, people
+from gateway.store.sqlite import FILE_NAME
+from gateway.store.tx import Tx
+
+STUCK = timedelta(minutes=10)
+MAX_JAMS = 20
+
+
+def check_store(notes: Notes, tx: Tx, home: Home) -> None:
+    path = home.path / FILE_NAME
+    if flaw := checkup.damage(tx):
+        mend = "Stop the gateway, move the file aside, and run `tickpost restore` with a backup."
+        notes.finding("store", f"{path} is damaged: {flaw}", mend)
+    elif tx.connection.shared:
+        notes.ok("store", "PostgreSQL answers")
+    else:
+        notes.ok("store", "SQLite, intact" if path.exists() else "SQLite, made with the first job")
+
+
+def check_gateway(notes: Notes, tx: Tx, home: Home) -> None:
+    now = status(Context(tx, home))
+    if not now.gateways:
+        mend = "Start one with `tickpost gateway`, or keep one running with `tickpost gateway install`."
+        notes.finding("gateway", "No gateway is running, so nothing runs and nothing is sent", mend)
+    for each in now.gateways:
+        who = f"Process {each.pid} on {each.host}"
+        if each.ticking:
+            notes.ok("gateway", f"{who} is ticking")
+        else:
+            mend = "Its log says why; a full disk or a locked store is usual. Then `tickpost gateway restart`."
+            notes.finding("gateway", f"{who} is up, but does not tick", mend)
+        for file in (home.path / "config.toml", home.path / ".env") if each.host == socket.gethostname() else ():
+            if file.exists() and file.stat().st_mtime > each.started_at.timestamp():
+                notes.hint("gateway", f"{file.name} has changed since the gateway read it", "Restart the gateway.")
+    for platform in now.platforms:
+        name = platform.name
+        if platform.send_error:
+            mend = f"Mend {name.upper()}_BOT_TOKEN, then restart the gateway. The messages are kept until they expire."
+            notes.finding(name, f"Sending is paused: {platform.send_error}", mend)
+        if platform.listen_error:
+            notes.finding(name, "The gateway cannot hear this platform", platform.listen_error)
+        if name not in home.platforms:
+            mend = f"Put {name.upper()}_BOT_TOKEN in {home.path / '.env'}, or set it in this shell."
+            notes.hint(name, "Only the gateway has the token, so it and its chats were not checked", mend)
+
+
+def check_people(notes: Notes, tx: Tx, home: Home) -> None:
+    paired = {person.id.partition(":")[0] for person in people.listing(tx)}
+    for name in home.platforms:
+        settings = home.settings.platform(name)
+        somebody = settings.admins or settings.allowed_users or name in paired
+        deaf = name == "slack" and home.settings.slack.mode == "socket" and not home.secrets.get("SLACK_APP_TOKEN")
+        if deaf:
+            mend = "To talk to it, put SLACK_APP_TOKEN (xapp-) in .env, or run `tickpost setup`."
+            (notes.finding if somebody else notes.hint)(name, "The bot can post, but hears nothing", mend)
+        elif not somebody:
+            mend = f"Run `tickpost setup`, or add your id to admins under [{name}]."
+            notes.finding(name, "Nobody may talk to the bot", mend)
+
+
+def check_jobs(notes: Notes, tx: Tx) -> list[Job]:
+    """Gives the jobs that may yet run."""
+    damaged: list[jobs.DamagedJob] = []
+    found = jobs.listing(tx, completed=False, damaged=damaged)
+    for error in damaged:
+        notes.finding("jobs", f"Job {error.job_id} cannot be read", str(error))
+
+    before = tx.now - GRACE
+    if overdue := [job.name for job in found if job.next_run_at and job.next_run_at + job.delay < before]:
+        mend = "A gateway catches up with them once it ticks. To do it now: tickpost cron tick"
+        notes.finding("jobs", f"Overdue: {some(overdue)}", mend)
+    if is_ticking(tx) and (waiting := checkup.count_unstarted(tx, tx.now - STUCK)):
+        summary = f"Waiting to start for over {rough(STUCK.total_seconds())}: {counted(waiting, 'run')}"
+        notes.finding("jobs", summary, "Raise cron.max_scripts or cron.max_agents, or give slow jobs a --timeout.")
+
+    failing = {each.job_id for each in incidents.listing(tx, limit=len(found) + 1000) if each.state == "open"}
+    if names := [job.name for job in found if job.id in failing and job.state == "scheduled"]:
+        mend = "`tickpost cron incidents` gives each cause. Mend it, or `tickpost cron incidents ack ID`."
+        notes.finding("jobs", f"Failing: {some(names)}", mend)
+
+    paused = defaultdict(list)
+    for job in found:
+        if job.state == "paused" and job.paused_reason:
+            paused[job.paused_reason].append(job.name)
+    for reason, names in paused.items():
+        notes.hint("jobs", f"Paused: {some(names)}. {reason}", "When it can run: tickpost cron resume JOB")
+    return found
+
+
+def check_outbox(notes: Notes, tx: Tx) -> None:
+    jams = checkup.jams(tx, tx.now - STUCK)
+    for jam in jams[:MAX_JAMS]:
+        head = deliveries.get(tx, deliveries.head_id(tx, jam.lane) or "")
+        cause = f". {head.error}" if head and head.error else ""
+        summary = f"{counted(jam.count, 'message')} stuck for {jam.lane}, from {clock.relative(jam.oldest, tx.now)}"
+        look = f"show {head.id}" if head else "list --status sending"
+        mend = f"See the attempts: tickpost deliveries {look}"
+        notes.finding("outbox", summary + cause, mend if gateways.living(tx) else "Start a gateway to send them.")
+    if more := jams[MAX_JAMS:]:
+        summary = f"Messages are stuck for {counted(len(more), 'more target')}"
+        notes.finding("outbox", summary, "tickpost deliveries list --status pending")
+    if lost := deliveries.count_lost(tx, tx.now - timedelta(days=1)):
+        mend = "tickpost deliveries list --status failed (or unconfirmed), then tickpost deliveries retry ID"
+        notes.hint("outbox", f"{counted(lost, 'message')} failed or went unconfirmed in the last 24 hours", mend)
+    notes.ok_unless_found("outbox", f"{deliveries.backlog(tx)[0]:,} waiting, none stuck")

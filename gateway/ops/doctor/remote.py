@@ -1,0 +1,118 @@
+"""Questions for the platforms and the models' providers, all at once and within a time limit."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
+
+from adapters.contract import Target
+from adapters.inbound import PlatformError, Probe
+from cron.errors import Problem
+from gateway.agent.models import resolve_model
+from gateway.home import Home
+from gateway.ops.doctor.report import Notes, Users, counted
+
+PATIENCE = 20.0  # seconds for a token, for a provider, and for all of a platform's chats
+AT_ONCE = 8
+
+
+def ask(notes: Notes, home: Home, chats: Mapping[Target, Users], models: Mapping[str, Users]) -> None:
+    async def everything() -> None:
+        platforms = (_ask_platform(notes, home, name, chats) for name in home.platforms)
+        providers = (_ask_provider(notes, home, *each) for each in _by_provider(notes, home, models))
+        await asyncio.gather(*platforms, *providers)
+
+    asyncio.run(everything())
+
+
+@contextlib.asynccontextmanager
+async def probing(home: Home, platform: str) -> AsyncIterator[Probe]:
+    probe: Probe
+    token = home.bot_token(platform) or ""
+    if platform == "slack":
+        from adapters.slack.probe import SlackProbe
+
+        app_token = home.secrets.get("SLACK_APP_TOKEN") if home.settings.slack.mode == "socket" else None
+        probe = SlackProbe(token, app_token, home.settings.slack.base_url)
+    else:
+        from adapters.telegram.probe import TelegramProbe
+
+        probe = TelegramProbe(token, home.settings.telegram.base_url)
+    try:
+        yield probe
+    finally:
+        await probe.close()
+
+
+@contextlib.asynccontextmanager
+async def _in_time(who: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(PATIENCE):
+            yield
+    except TimeoutError:
+        raise Problem(f"{who} gave no answer in {PATIENCE:g} s. Check the network, and its base_url.") from None
+
+
+async def _ask_platform(notes: Notes, home: Home, name: str, chats: Mapping[Target, Users]) -> None:
+    with notes.trying(name, f"{name.title()} cannot be used, so its chats were not checked"):
+        async with probing(home, name) as probe:
+            async with _in_time(name.title()):
+                bot = await probe.identify()
+                for shortcoming in await probe.shortcomings():
+                    notes.finding(name, f"{bot} cannot do all that it should", shortcoming)
+            own = {target: users for target, users in chats.items() if target.platform == name}
+            good = await _ask_chats(notes, probe, name, own)
+        notes.ok(name, f"Signed in as {bot}, and can post in {counted(good, 'chat')}")
+
+
+async def _ask_chats(notes: Notes, probe: Probe, name: str, chats: Mapping[Target, Users]) -> int:
+    """Gives the number that passed."""
+    queue, good, bad = iter(chats), [], []
+
+    async def work() -> None:
+        for target in queue:
+            try:
+                await probe.check_chat(target)
+                good.append(target)
+            except PlatformError as error:
+                if getattr(error, "code", None) == "ratelimited":  # says nothing about the chat
+                    return
+                bad.append(target)
+                users = chats[target]
+                note = notes.finding if users.level == "finding" else notes.hint
+                note("targets", f"{target} cannot be posted in. Used by: {users}", str(error))
+
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(PATIENCE):
+            await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    if left := len(chats) - len(good) - len(bad):
+        summary = f"{counted(left, 'chat')} went unchecked: {name.title()} was slow, or limits the rate of questions"
+        notes.hint(name, summary, "Try again later. A message that fails is reported in any case.")
+    return len(good)
+
+
+def _by_provider(notes: Notes, home: Home, models: Mapping[str, Users]) -> list[tuple[list[str], Users]]:
+    agent = home.settings.agent
+    wanted: defaultdict[str, Users] = defaultdict(Users)
+    for name, setting in ((agent.model, "agent.model"), *((name, "agent.fallbacks") for name in agent.fallbacks)):
+        if name:
+            wanted[name].add(setting)
+    for name, users in models.items():
+        if name:
+            wanted[name].join(users)
+    providers: dict[str, tuple[list[str], Users]] = {}
+    for name, users in wanted.items():
+        with notes.trying("model", f"{name} cannot be used. Used by: {users}", users.level):
+            names, everyone = providers.setdefault(resolve_model(home.settings, name).provider, ([], Users()))
+            names.append(name)
+            everyone.join(users)
+    return list(providers.values())
+
+
+async def _ask_provider(notes: Notes, home: Home, names: list[str], users: Users) -> None:
+    from gateway.agent.probe import check_model
+
+    with notes.trying("model", f"{', '.join(names)} cannot be used. Used by: {users}", users.level):
+        async with _in_time("The provider"):
+            await check_model(home, names[0])
+        notes.ok("model", f"The provider of {', '.join(names)} answers")

@@ -1,0 +1,82 @@
+"""What `doctor` has to say."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from adapters.inbound import PlatformError
+from cron.errors import Problem
+
+Level = Literal["ok", "hint", "finding"]
+
+AREAS = ("home", "settings", "store", "gateway", "slack", "telegram", "web", "model", "jobs", "targets", "outbox")
+
+
+class Note(Struct, frozen=True):
+    area: str
+    level: Level
+    summary: str
+    mend: str | None = None
+
+
+class Report(Struct):
+    healthy: bool
+    findings: list[Note]
+    hints: list[Note]
+    passed: list[Note]
+
+
+class Notes(list[Note]):
+    def ok(self, area: str, summary: str) -> None:
+        self.append(Note(area, "ok", summary))
+
+    def ok_unless_found(self, area: str, summary: str) -> None:
+        if not any(note.area == area and note.level == "finding" for note in self):
+            self.ok(area, summary)
+
+    def hint(self, area: str, summary: str, mend: str) -> None:
+        self.append(Note(area, "hint", summary, mend))
+
+    def finding(self, area: str, summary: str, mend: str) -> None:
+        self.append(Note(area, "finding", summary, mend))
+
+    @contextlib.contextmanager
+    def trying(self, area: str, summary: str, level: Level = "finding") -> Iterator[None]:
+        """A refusal in the block becomes a note. Its own text holds the cause and the mend."""
+        try:
+            yield
+        except (Problem, PlatformError) as error:
+            self.append(Note(area, level, summary, str(error)))
+        except OSError as error:
+            self.append(Note(area, level, summary, f"{error}. Check that path, its owner and its mode."))
+
+
+class Users(Struct):
+    """The jobs and settings that need one thing."""
+
+    names: list[str] = []
+    level: Level = "hint"  # while only paused jobs need it, nothing is about to break
+
+    def add(self, name: str, *, active: bool = True) -> None:
+        self.names.append(name)
+        if active:
+            self.level = "finding"
+
+    def join(self, other: "Users") -> None:
+        self.names += other.names
+        if other.level == "finding":
+            self.level = "finding"
+
+    def __str__(self) -> str:
+        return some(self.names) + (" (paused)" if self.level == "hint" else "")
+
+
+def some(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

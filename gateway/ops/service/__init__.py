@@ -1,0 +1,84 @@
+"""Keeping a home's gateway up with the host's service manager."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from cron.errors import Problem
+from gateway.agent.models import BUILT_IN
+from gateway.home import Home
+from gateway.ops.service.launch import Launch, Manager
+from gateway.ops.service.launchd import Launchd
+from gateway.ops.service.systemd import Systemd
+from gateway.secrets import OWN, read_dotenv
+from gateway.store import locks
+
+_NETWORK = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy", "SSL_CERT_FILE")
+
+
+def manager_for(home: Path, *, system: bool) -> Manager:
+    return (Launchd if sys.platform == "darwin" else Systemd)(home, system=system)
+
+
+def installed(home: Path) -> Manager | None:
+    return next((each for system in (False, True) if (each := manager_for(home, system=system)).file.exists()), None)
+
+
+def require(home: Path) -> Manager:
+    if manager := installed(home):
+        return manager
+    raise Problem(
+        f"No service is installed for {home}. Install one with `tickpost gateway install`. "
+        "A gateway in the foreground stops with Ctrl-C."
+    )
+
+
+def install(manager: Manager, launch: Launch) -> bool:
+    """Whether the file is new or has changed. If the manager will not take it, the file is left as it was."""
+    other = installed(launch.home)
+    if other and other.file != manager.file:
+        raise Problem(f"This home already has the service {other.file}. Run `tickpost gateway uninstall` first.")
+    before, content = manager.file.read_bytes() if other else None, manager.render(launch)
+    try:
+        manager.file.parent.mkdir(parents=True, exist_ok=True)
+        manager.file.write_bytes(content)
+        manager.file.chmod(0o644)  # launchd refuses a file that others may write
+    except PermissionError as error:
+        words = ["sudo", "env", *map("=".join, launch.environment.items()), *launch.command[:-1], "install", "--system"]
+        mend = f"Run it as root, on this home: {shlex.join(words)}" if manager.system else "Check its folder's owner."
+        raise Problem(f"Cannot write {manager.file}. {mend}") from error
+    try:
+        manager.enable()
+    except Problem:
+        manager.file.unlink() if before is None else manager.file.write_bytes(before)
+        raise
+    return content != before
+
+
+def start(manager: Manager, home: Path) -> None:
+    lock = locks.lock_of(home, "gateway")
+    if locks.is_held(lock) and manager.state() not in ("running", "activating", "deactivating"):
+        raise Problem(
+            f"A gateway (process {lock.read_text().strip()}) runs on this home outside the service. "
+            "Stop it, then run `tickpost gateway start`."
+        )
+    manager.start()
+
+
+def left_behind(home: Home, environ: Mapping[str, str], job_variables: set[str]) -> list[str]:
+    """Warnings of what this shell has and the service will not. Its file is public, so no secret is copied there."""
+    agent, saved = home.settings.agent, read_dotenv(home.path / ".env")
+    providers = {name.partition("/")[0].lower() for name in (agent.model or "", *agent.fallbacks)}
+    names = {*OWN, *home.settings.secret_names(), *job_variables}
+    names |= {key for name, provider in BUILT_IN.items() if name in providers for key in provider.key_names}
+    names |= {name for server in home.settings.mcp.values() for name in server.env}
+    warnings = []
+    if lost := sorted(name for name in names if environ.get(name) and environ[name] != saved.get(name)):
+        warnings.append(
+            f"The service will not see this shell's {', '.join(lost)}. "
+            f"Put each in {home.path / '.env'}, then run `tickpost gateway restart`."
+        )
+    if network := [name for name in _NETWORK if environ.get(name)]:
+        warnings.append(f"The service will not see {', '.join(network)}. If it needs them, see docs/operations.md.")
+    return warnings

@@ -1,0 +1,170 @@
+"""A first run's answers. Each is checked as it is given, and one that is refused leaves no trace."""
+
+import asyncio
+import contextlib
+import re
+import tomllib
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import TypeVar
+
+from adapters.inbound import PlatformError, Probe
+from cron.errors import BadInput, Problem
+from cron.zones import find_zone
+from gateway.agent.models import BUILT_IN, resolve_model
+from gateway.config import parse_settings
+from gateway.delivery.targets import parse_target, tidy_targets
+from gateway.home import CHAT_PLATFORMS, Home
+from gateway.ops.doctor.remote import probing
+from gateway.ops.setup import files
+from gateway.secrets import Secrets, read_dotenv
+
+T = TypeVar("T")
+
+TOKENS = {"slack": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"), "telegram": ("TELEGRAM_BOT_TOKEN",)}
+_USER_IDS = {
+    "slack": (r"[UW](?=[A-Z]*\d)[A-Z0-9]{2,20}", "It looks like U0123456789: your profile, ⋮, Copy member ID."),
+    "telegram": (r"[1-9]\d{0,18}", "It is a number, not a @name; /whoami to a running bot shows it."),
+}
+
+
+class Setup:
+    """Nothing is written before `save`. Without `online`, no server is asked."""
+
+    def __init__(self, environ: Mapping[str, str], *, online: bool = True) -> None:
+        self._environ, self._online, self.path = environ, online, Home.load(environ).path
+        self._config = files.read(self.path / "config.toml")
+        self._secrets: dict[str, str] = {}
+        self.saved = read_dotenv(self.path / ".env")
+
+    @property
+    def home(self) -> Home:
+        """As it would be with the answers so far."""
+        settings = parse_settings(tomllib.loads(self._config), str(self.path / "config.toml"))
+        secrets = Secrets({**self._environ, **self._secrets}, self.saved, settings.secret_names())
+        return Home(self.path, settings, secrets)
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        before = self._config, dict(self._secrets)
+        try:
+            yield
+        except BaseException:
+            self._config, self._secrets = before
+            raise
+
+    def set_zone(self, name: str) -> str:
+        zone = find_zone(name).key
+        if zone != self.home.settings.timezone:
+            self._set(["timezone"], zone)
+        return zone
+
+    def knows_provider(self, model: str) -> bool:
+        known = {name.lower() for name in (*BUILT_IN, *self.home.settings.providers)}
+        return model.partition("/")[0].strip().lower() in known
+
+    def set_provider(self, model: str, url: str) -> None:
+        """Points the model's provider at a server. A new provider starts without a key."""
+        name = model.partition("/")[0].strip()
+        if not re.fullmatch(r"[A-Za-z][\w-]*/.+", model.strip(), re.ASCII):
+            raise BadInput(f'The model "{model}" is not of the form PROVIDER/MODEL, such as local/llama3.')
+        if not re.match(r"https?://[^\s/]", url):
+            raise BadInput(f'"{url}" is not an address. Write it like http://127.0.0.1:8080/v1.')
+        self._set(["providers", name, "base_url"], url)
+
+    def set_model(self, model: str) -> tuple[str, ...]:
+        """Gives the variables that hold its keys."""
+        address = resolve_model(self.home.settings, model)
+        if address.name != self.home.settings.agent.model:
+            self._set(["agent", "model"], address.name)
+        return address.key_names
+
+    def require_key(self, model: str) -> None:
+        provider = resolve_model(self.home.settings, model).provider
+        self._set(["providers", provider, "api_key_env"], key_name_for(model))
+
+    def set_secret(self, name: str, value: str) -> None:
+        self._secrets[name] = value.strip().strip("\"'“”‘’")
+
+    def check_model(self) -> None:
+        from gateway.agent.probe import check_model
+
+        if self._online and (model := self.home.settings.agent.model):
+            asyncio.run(check_model(self.home, model))
+
+    def check_platform(self, platform: str) -> tuple[str | None, list[str]]:
+        """The bot's name, and what it lacks."""
+
+        async def ask(probe: Probe) -> tuple[str, list[str]]:
+            return await probe.identify(), await probe.shortcomings()
+
+        return self._ask(platform, ask) or (None, [])
+
+    def add_admin(self, platform: str, user: str) -> str:
+        user, (shape, hint) = user.strip().upper(), _USER_IDS[platform]
+        if not re.fullmatch(shape, user, re.ASCII):
+            raise BadInput(f'"{user}" is not the id of a person on {platform.title()}. {hint}')
+        if platform == "slack":  # Telegram knows nobody who has not yet written to the bot
+            self._ask(platform, lambda probe: probe.check_chat(parse_target(f"slack:{user}")))
+        if user not in map(str.upper, self.home.settings.platform(platform).admins):
+            self._set([platform, "admins"], [user])
+        return user
+
+    def set_home_channel(self, platform: str, chat: str) -> str:
+        targets = tidy_targets([f"{platform}:{chat.strip().removeprefix(f'{platform}:')}"])
+        if len(targets) > 1:
+            raise BadInput("A platform has one home channel. Name one chat.")
+        self._ask(platform, lambda probe: probe.check_chat(parse_target(targets[0])))
+        if (chat := targets[0].partition(":")[2]) != self.home.settings.platform(platform).home_channel:
+            self._set([platform, "home_channel"], chat)
+        return targets[0]
+
+    def save(self) -> list[str]:
+        """Gives the names of the files that changed."""
+        changed, dotenv, config = [], self.path / ".env", self.path / "config.toml"
+        if new := {name: value for name, value in self._secrets.items() if value != self.saved.get(name)}:
+            files.write(dotenv, files.with_variables(files.read(dotenv), new), 0o600)
+            self.saved |= new
+            changed.append(dotenv.name)
+        elif dotenv.exists() and dotenv.stat().st_mode & 0o077:
+            dotenv.chmod(0o600)
+        if self._config != files.read(config):
+            files.write(config, self._config, config.stat().st_mode & 0o777 if config.exists() else 0o600)
+            changed.append(config.name)
+        return changed
+
+    def shadowed(self) -> list[str]:
+        """The secrets given here that this shell's environment overrides."""
+        return [name for name, value in self._secrets.items() if self._environ.get(name, value).strip() != value]
+
+    def _set(self, path: list[str], value: str | list[str]) -> None:
+        edited = files.with_setting(self._config, path, value)
+        parse_settings(tomllib.loads(edited), str(self.path / "config.toml"))
+        self._config = edited
+
+    def _ask(self, platform: str, question: Callable[[Probe], Awaitable[T]]) -> T | None:
+        home = self.home
+
+        async def ask() -> T:
+            async with probing(home, platform) as probe:
+                return await question(probe)
+
+        if not self._online:
+            return None
+        if platform not in home.platforms:
+            raise BadInput(f"{platform.title()} is off. Give {TOKENS[platform][0]} as well.")
+        try:
+            return asyncio.run(ask())
+        except PlatformError as error:
+            raise Problem(home.secrets.redact(f"{platform.title()}: {error}")) from None
+
+
+def key_name_for(model: str) -> str:
+    """The variable for the key of a provider that is not built in."""
+    return re.sub(r"\W", "_", model.partition("/")[0].strip().upper()) + "_API_KEY"
+
+
+def split_platform(text: str, option: str) -> tuple[str, str]:
+    platform, _, rest = text.partition(":")
+    if platform.strip().lower() not in CHAT_PLATFORMS or not rest:
+        raise BadInput(f'{option} takes slack:ID or telegram:ID, not "{text}".')
+    return platform.strip().lower(), rest

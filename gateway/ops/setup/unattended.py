@@ -1,0 +1,70 @@
+"""Answers that come as flags, with secrets from the environment or standard input."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dotenv.parser import parse_stream
+
+from cron.errors import BadInput
+from gateway.ops.setup import TOKENS, Setup, key_name_for, split_platform
+from gateway.secrets import OWN
+
+MAX_INPUT = 100_000
+
+
+@dataclass(frozen=True)
+class Answers:
+    zone: str | None = None
+    model: str | None = None
+    model_url: str | None = None
+    admins: tuple[str, ...] = ()
+    home_channels: tuple[str, ...] = ()
+
+
+def read_secrets(text: str) -> dict[str, str]:
+    """Lines as in `.env`. An error never quotes one."""
+    bindings = list(parse_stream(io.StringIO(text.removeprefix("\ufeff")))) if len(text) <= MAX_INPUT else None
+    if bindings is None or any(
+        each.error or (each.key and not (each.value and each.key.isidentifier())) for each in bindings
+    ):
+        raise BadInput("--secrets-stdin takes a few lines of NAME=value, such as TELEGRAM_BOT_TOKEN=123:abc.")
+    return {key.upper() if key.upper() in OWN else key: each.value or "" for each in bindings if (key := each.key)}
+
+
+def apply(setup: Setup, answers: Answers, environ: Mapping[str, str], given: Mapping[str, str]) -> list[str]:
+    """Gives warnings. `given` replaces what `.env` holds, and the environment only fills its gaps."""
+    warnings = []
+    for name, value in given.items():
+        setup.set_secret(name, value)
+    if answers.zone or not setup.home.settings.timezone:
+        setup.set_zone(answers.zone or setup.home.settings.zone)
+
+    keys: tuple[str, ...] = ()
+    model = answers.model or setup.home.settings.agent.model
+    if answers.model_url and not model:
+        raise BadInput("--model-url needs --model PROVIDER/MODEL.")
+    if model:
+        if answers.model_url:
+            setup.set_provider(model, answers.model_url)
+        keys = setup.set_model(model)
+        if not keys and answers.model_url and setup.home.secrets.get(key_name_for(model)):
+            setup.require_key(model)
+            keys = (key_name_for(model),)
+
+    for name in (*keys, *(name for names in TOKENS.values() for name in names)):
+        if name in given or not (value := environ.get(name, "").strip()):
+            continue
+        if not setup.saved.get(name):
+            setup.set_secret(name, value)
+        elif setup.saved[name].strip() != value:
+            warnings.append(f".env keeps its own {name}, which differs from this shell's. --secrets-stdin replaces it.")
+
+    setup.check_model()
+    for platform in setup.home.platforms:
+        warnings += setup.check_platform(platform)[1]
+    for text in answers.admins:
+        setup.add_admin(*split_platform(text, "--admin"))
+    for text in answers.home_channels:
+        setup.set_home_channel(*split_platform(text, "--home-channel"))
+    return warnings

@@ -1,0 +1,31 @@
+"""Questions that only `doctor` asks."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from gateway.store.tx import Tx, load
+
+
+class Jam(Struct, frozen=True):
+    lane: str
+    count: int
+    oldest: datetime
+
+
+def damage(tx: Tx) -> str | None:
+    """The first flaw in an SQLite file. A PostgreSQL server looks after its own files."""
+    verdict = "ok" if tx.connection.shared else str(tx.value("PRAGMA quick_check(1)"))
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+def jams(tx: Tx, before: datetime) -> list[Jam]:
+    """The chats whose oldest waiting message was written before then, longest wait first."""
+    sql = """SELECT lane, count(*) AS count, min(created_at) AS oldest FROM deliveries
+             WHERE status = 'pending' OR status = 'sending' GROUP BY lane HAVING min(created_at) < ? ORDER BY 3"""
+    return [load(Jam, row) for row in tx.rows(sql, before)]
+
+
+def count_unstarted(tx: Tx, before: datetime) -> int:
+    sql = "SELECT count(*) FROM runs WHERE finished_at IS NULL AND status = 'claimed' AND created_at < ?"
+    return int(tx.value(sql, before))
