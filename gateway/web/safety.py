@@ -9,7 +9,8 @@ from aiohttp.typedefs import Handler
 
 from gateway.web.answers import SECRETS, Refusal
 
-MAX_BODY = 8 * 2**20  # the longest message that may be sent fits, with every character escaped
+MAX_BODY = 8 * 2**20  # a job's record fits with its last run's output, and so does the longest message
+MAX_EVENT = 2**20  # of a trigger or a platform's request, which are read before their sender is known
 BODY_SECONDS = 30.0
 
 HEADERS = {

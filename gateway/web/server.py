@@ -14,7 +14,9 @@ from gateway.chat.service import Chat
 from gateway.commands.calling import Caller
 from gateway.logs import log
 from gateway.web.answers import SECRETS, explain_failures
-from gateway.web.health import add_health
+from gateway.web.calls import add_routes
+from gateway.web.platforms import add_platforms
+from gateway.web.routes import ROUTES
 from gateway.web.safety import MAX_BODY, add_headers, limit_body, require_token
 
 SHUTDOWN_SECONDS = 3.0  # for the requests in progress
@@ -30,7 +32,8 @@ async def serving(engine: Engine, chat: Chat) -> AsyncIterator[int]:
     host, _, port = (engine.home.settings.web.listen or "").rpartition(":")
     caller = Caller(engine.home, engine.store, engine.crew.senders)
     app = _application(caller)
-    add_health(app, engine)
+    add_routes(app, ROUTES, engine, caller)
+    add_platforms(app, engine.home, chat)
     async with _listening(app, host.strip("[]"), int(port)) as bound:
         log.info("http listening", address=f"{host}:{bound}")
         if not engine.home.secrets.get("TICKPOST_API_TOKEN"):
@@ -63,7 +66,7 @@ async def _listening(app: web.Application, host: str, port: int) -> AsyncIterato
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
             raise Problem(
                 f"Cannot listen on {host}:{port}: {cause}. Stop what holds that port, or choose another address "
                 "(the gateway's is web.listen in config.toml)."

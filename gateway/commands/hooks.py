@@ -1,0 +1,124 @@
+"""Triggers: a job's own secret, and the run that a request with it sets off.
+
+The store holds only a nonce. The secret is derived from it and the API's token, so no copy of the store reveals it.
+"""
+
+import hmac
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from cron.errors import BadInput, Forbidden, Problem
+from cron.ids import long_id
+from cron.job import Job
+from gateway.commands.context import Context
+from gateway.delivery.keys import MAX_KEY
+from gateway.runs import triggers
+from gateway.store import facts, jobs
+from gateway.store.tx import Tx
+
+REMEMBERED = timedelta(days=30)  # a delivery's id
+
+Proof = Callable[[str], bool]  # whether a request's sender knows this secret
+
+
+class Hook(Struct):
+    job_id: str
+    name: str
+    url: str
+    secret: str | None  # None once it is removed
+
+
+class Triggered(Struct):
+    outcome: Literal["accepted", "repeat", "ping"]
+    run_id: str | None
+
+
+class Unproven(Problem):
+    """The same for an unknown job, a job with no trigger and a wrong secret."""
+
+    def __init__(self) -> None:
+        super().__init__("No trigger answers to that job id and secret. `tickpost cron hook JOB` shows both.")
+
+
+def reveal(ctx: Context, handle: str, *, rotate: bool = False) -> Hook:
+    """Gives the job a trigger if it has none."""
+    job = _managed(ctx, handle)
+    if not ctx.home.secrets.get("TICKPOST_API_TOKEN"):
+        raise Problem(
+            f"A trigger's secret is made from TICKPOST_API_TOKEN, which is not set. Put a long random value in "
+            f"{ctx.home.path / '.env'} (`openssl rand -hex 32` makes one), and restart the gateway."
+        )
+    if rotate or not facts.get(ctx.tx, _fact(job.id)):
+        facts.put(ctx.tx, _fact(job.id), long_id() + long_id())
+    if not ctx.home.settings.web.listen:
+        ctx.warnings.append('The gateway opens no port. Set listen = "127.0.0.1:8720" under [web], and restart it.')
+    if job.state != "scheduled":
+        ctx.warnings.append(f'"{job.name}" is {job.state}, and refuses triggers while it is.')
+    return Hook(job.id, job.name, _url(ctx, job), _secret(ctx, job.id))
+
+
+def remove(ctx: Context, handle: str) -> Hook:
+    job = _managed(ctx, handle)
+    if not forget(ctx.tx, job.id):
+        ctx.warnings.append(f'"{job.name}" had no trigger.')
+    return Hook(job.id, job.name, _url(ctx, job), None)
+
+
+def forget(tx: Tx, job_id: str) -> bool:
+    return facts.drop(tx, _fact(job_id))
+
+
+def admit(ctx: Context, job_id: str, proof: Proof) -> str:
+    """Gives the secret that the sender has proved to know."""
+    secret = _secret(ctx, job_id) if job_id.isprintable() else None
+    # Checked even where there is no secret, so that the time taken does not tell.
+    if not proof(secret or "") or not secret:
+        raise Unproven
+    return secret
+
+
+def fire(ctx: Context, job_id: str, proof: Proof, payload: str, delivery_id: str | None) -> Triggered:
+    """The caller has masked the secrets in `payload`."""
+    job = jobs.get(ctx.tx, job_id, lock=True)
+    admit(ctx, job_id, proof)
+    if job is None:
+        raise Unproven
+    if delivery_id is not None and not (0 < len(delivery_id) <= MAX_KEY and delivery_id.isprintable()):
+        raise BadInput(f"A delivery's id is 1 to {MAX_KEY} printable characters.", "Idempotency-Key")
+    seen = f"triggered {job.id} {delivery_id}"
+    if delivery_id and (first := facts.get(ctx.tx, seen)):
+        return Triggered("repeat", first)
+    if job.state != "scheduled":
+        raise Problem(f"The job is {job.state}, so it was not run. `tickpost cron why {job.id}` says more.")
+    run_id = triggers.trigger(ctx.tx, job, "webhook", payload)
+    if delivery_id:
+        facts.put(ctx.tx, seen, run_id, REMEMBERED)
+    return Triggered("accepted", run_id)
+
+
+def _managed(ctx: Context, handle: str) -> Job:
+    ctx.require_admin("manage a job's trigger")
+    if ctx.actor.in_run:
+        raise Forbidden("A trigger's secret cannot be shown or changed from inside a run. Do it from your own shell.")
+    return ctx.job(handle, lock=True)
+
+
+def _fact(job_id: str) -> str:
+    return f"hook {job_id}"
+
+
+def _secret(ctx: Context, job_id: str) -> str | None:
+    token, nonce = ctx.home.secrets.get("TICKPOST_API_TOKEN"), facts.get(ctx.tx, _fact(job_id))
+    if not token or not nonce:
+        return None
+    key = token.encode(errors="surrogatepass")
+    return "tphook_" + hmac.digest(key, f"hook {job_id} {nonce}".encode(), "sha256").hex()
+
+
+def _url(ctx: Context, job: Job) -> str:
+    web = ctx.home.settings.web
+    base = web.public_url or (f"http://{web.listen}" if web.listen else "")
+    return f"{base.rstrip('/')}/hooks/{job.id}"

@@ -1,0 +1,107 @@
+"""The API's handlers that do more than hand an id to a command."""
+
+import asyncio
+from typing import Any
+
+from msgspec import UNSET
+
+from cron.errors import BadInput
+from gateway.commands import deliveries, incidents, jobs, runs, usage
+from gateway.commands.context import MAX_PAGE, Context, storable
+from gateway.commands.drafting import about
+from gateway.commands.options import JobOptions
+from gateway.commands.views import DeliveryView, JobView, RunView
+from gateway.delivery.compose import compose, shelf_for
+from gateway.web.calls import Call
+from gateway.web.inputs import DeliveriesQuery, IncidentsQuery, JobsQuery, Message, RunsQuery, UsageQuery
+
+
+async def list_jobs(call: Call) -> list[JobView]:
+    ask: JobsQuery = call.query
+    return await call.page(
+        lambda ctx, limit, offset: jobs.listing(
+            ctx, completed=ask.all, state=ask.state, search=ask.search, brief=ask.brief, limit=limit, offset=offset
+        )
+    )
+
+
+async def list_runs(call: Call) -> list[RunView]:
+    ask: RunsQuery = call.query
+    return await call.page(
+        lambda ctx, limit, offset: runs.listing(
+            ctx, ask.job, status=ask.status, brief=ask.brief, limit=limit, offset=offset
+        )
+    )
+
+
+async def list_deliveries(call: Call) -> list[DeliveryView]:
+    ask: DeliveriesQuery = call.query
+    return await call.page(
+        lambda ctx, limit, offset: deliveries.listing(
+            ctx, job=ask.job, status=ask.status, target=ask.target, limit=limit, offset=offset
+        )
+    )
+
+
+async def list_incidents(call: Call) -> list[incidents.IncidentView]:
+    ask: IncidentsQuery = call.query
+    return await call.page(
+        lambda ctx, limit, offset: incidents.listing(ctx, resolved=ask.resolved, limit=min(offset + limit, MAX_PAGE))[
+            offset:
+        ]
+    )
+
+
+async def list_usage(call: Call) -> list[usage.UsageView]:
+    ask: UsageQuery = call.query
+    return await call.read(lambda ctx: usage.listing(ctx, days=ask.days, job=ask.job))
+
+
+async def create_job(call: Call) -> JobView:
+    options = JobOptions(**_options(call.body))
+    job = await call.write(lambda ctx: _noting_state(ctx, call.body, jobs.create(ctx, options)))
+    call.headers["Location"] = f"/api/jobs/{job.id}"
+    return job
+
+
+async def edit_job(call: Call) -> JobView:
+    if not (given := _options(call.body)):
+        raise BadInput('Nothing to change. Give a field that can be set, such as "schedule", "prompt" or "paused".')
+
+    def edit(ctx: Context) -> JobView:
+        job = jobs.show(ctx, ctx.job(call.id, lock=True).id)
+        # What only repeats the record is no change: an interval that is given again would start over.
+        changes = {name: value for name, value in given.items() if value != getattr(job, name, UNSET)}
+        if "prompt" in changes and "allow_risky_prompt" in given:
+            changes["allow_risky_prompt"] = given["allow_risky_prompt"]
+        return _noting_state(ctx, call.body, jobs.edit(ctx, job.id, JobOptions(**changes)) if changes else job)
+
+    return await call.write(edit)
+
+
+async def send(call: Call) -> DeliveryView | list[DeliveryView]:
+    message: Message = call.body
+    home, key = call.caller.home, call.request.headers.get("Idempotency-Key", message.key)
+    if message.key not in (None, key):
+        raise BadInput('The "key" and the Idempotency-Key header differ. Give one of them.', "key")
+    with about("text"):
+        draft = await asyncio.to_thread(
+            compose, home, message.text, shelf_for(home, home.path), markdown=message.markdown
+        )
+    storable("".join(message.to), "to")
+    try:
+        found = await call.write(lambda ctx: deliveries.send(ctx, message.to, draft, key))
+    except BadInput as error:
+        error.field = error.field if error.field in Message.__struct_fields__ else "to"
+        raise
+    return found[0] if len(found) == 1 else found
+
+
+def _options(body: JobOptions) -> dict[str, Any]:
+    return {name: value for name in JobOptions.__struct_fields__ if (value := getattr(body, name)) is not UNSET}
+
+
+def _noting_state(ctx: Context, body: Any, job: JobView) -> JobView:
+    if body.state not in (UNSET, job.state):
+        ctx.warnings.append(f'The job is {job.state}: "state" cannot be set. Give "paused" as true or false.')
+    return job
