@@ -18,13 +18,13 @@ REMIND_AFTER = (timedelta(hours=1), timedelta(hours=6), timedelta(hours=24))
 _VARYING = re.compile(
     r"""
       \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
+    | [-+]?\b\d[\d.,:]*\ ?(ms|s|m|h|[kmg]i?b)\b
     | \b[0-9a-f]{8,}\b
     | \b(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|am|pm)\b
     | \b(mon|tues|wednes|thurs|fri|satur|sun)day\b
     | (?<=\btmp)\.?\w{6,}
     | \b(?=[a-z_]{0,40}\d)\w{8,}
     | \b0x[0-9a-f]+
-    | [-+]?\d[\d.,:]*\ ?(ms|s|m|h|[kmg]i?b)\b
     | [-+]?\d[\d.,:]*
     """,
     re.VERBOSE,

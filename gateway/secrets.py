@@ -31,6 +31,7 @@ _SHAPES = [
     ("AA", r"(?<!\d)\d{6,12}(?::|%3A)AA[A-Za-z0-9_-]{30,}"),
     ("sk-", r"(?<![\w-])sk-(?=[A-Za-z0-9_-]{0,200}[A-Z0-9])(?=[\w-]{0,40}[A-Za-z0-9]{16})[A-Za-z0-9_-]{20,}"),
     ("gh", r"\bgh[pousr]_[A-Za-z0-9]{30,}"),
+    ("tphook_", r"\btphook_[0-9a-f]{64}"),
     ("github_pat_", r"\bgithub_pat_\w{30,}"),
     ("glpat-", r"\bglpat-[\w-]{20,}"),
     ("AKIA", r"\bAKIA[0-9A-Z]{16}\b"),

@@ -6,6 +6,7 @@ import pytest
 from cron import clock
 from tests.support import postgres as postgres_support
 from tests.support.site import Site
+from tests.support.steps import Steps
 
 
 @pytest.fixture(scope="session")
@@ -48,3 +49,8 @@ def still_clock(monkeypatch):
     still = StillClock()
     monkeypatch.setattr(clock, "now", lambda: still.now)
     return still
+
+
+@pytest.fixture
+def steps(any_site, still_clock):
+    return Steps(any_site)

@@ -24,8 +24,9 @@ class IncidentView(Struct):
     resolved_at: datetime | None
 
 
-def listing(ctx: Context, *, resolved: bool = True, limit: int = 100) -> list[IncidentView]:
-    found = incidents.listing(ctx.tx, owner=ctx.only_of, resolved=resolved, limit=page(limit)[0])
+def listing(ctx: Context, *, resolved: bool = True, limit: int = 100, offset: int = 0) -> list[IncidentView]:
+    page(limit, offset)
+    found = incidents.listing(ctx.tx, owner=ctx.only_of, resolved=resolved, limit=limit, offset=offset)
     names = job_names(ctx, [each.job_id for each in found])
     return [_view(each, names[each.job_id]) for each in found]
 

@@ -10,6 +10,7 @@ from cron.ids import new_id
 from cron.job import Job, JobState
 from cron.schedule import Manual, parse_instant, parse_schedule, upcoming
 from cron.zones import find_zone
+from gateway.commands import hooks
 from gateway.commands.context import Context, page, storable
 from gateway.commands.drafting import draft
 from gateway.commands.options import JobOptions
@@ -99,6 +100,7 @@ def remove(ctx: Context, handle: str) -> JobView:
     view = job_view(ctx.tx, ctx.home, job)
     if (run := runs.open_run(ctx.tx, job.id)) and runs.hold_running(ctx.tx, run.id):
         release_held(ctx.tx, ctx.home, job, run)
+    hooks.forget(ctx.tx, job.id)
     jobs.remove(ctx.tx, job.id)
     return view
 

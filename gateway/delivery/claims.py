@@ -35,7 +35,9 @@ def claim_turns(
 ) -> tuple[list[Claim], float | None]:
     """Up to `room` claims, and when to look again (None: when something changes)."""
     now, rate = tx.now.timestamp(), sender.overall_rate if home.settings.delivery.pacing else None
-    state = lanes.platform(tx, platform, lock=rate is not None)
+    state = lanes.take_platform(tx, platform) if rate else lanes.platform(tx, platform)
+    if state is None:
+        return [], now
     if state.paused_until > now:
         return [], state.paused_until
     if state.error:

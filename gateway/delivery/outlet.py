@@ -85,9 +85,8 @@ def conclude(tx: Tx, home: Home, author: Author, final: Draft | None, source: So
     """Queues the final reply together with whatever was held. With no reply, the held text goes by itself."""
     directory = Directory(tx, home, author.origin)
     held: dict[Target, list[Delivery]] = {}
-    for delivery in deliveries.of_scope(tx, author.head.scope or ""):
-        if delivery.status == "held":
-            held.setdefault(_place(directory, delivery), []).append(delivery)
+    for delivery in deliveries.held_in(tx, author.head.scope or ""):
+        held.setdefault(_place(directory, delivery), []).append(delivery)
     for target in directory.resolve(author.own) if final else []:
         assert final
         if target in held:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cron import clock
+from cron.ids import new_id
 from cron.run import Run
 from gateway.delivery.keys import KEY_LASTS
 from gateway.home import Home
@@ -81,7 +82,7 @@ class Archivist:
 def _write_all(files: list[tuple[Run, Path, str]]) -> tuple[list[Run], OSError | None]:
     written, failure = [], None
     for run, path, text in files:
-        draft = path.with_suffix(".tmp")
+        draft = path.with_suffix(f".{new_id()}.tmp")  # gateways that share the folder may write the same file
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.write_text(text, encoding="utf-8")
@@ -89,6 +90,7 @@ def _write_all(files: list[tuple[Run, Path, str]]) -> tuple[list[Run], OSError |
             written.append(run)
         except OSError as error:
             failure = error
+            _remove_all([draft])
     return written, failure
 
 

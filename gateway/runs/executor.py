@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from datetime import datetime, timedelta
 from functools import partial
 
 from cron import clock
@@ -19,6 +20,9 @@ from gateway.runs.recovery import DIED
 from gateway.runs.start import Started, start_runs
 from gateway.store import gateways, runs
 from gateway.store.tx import Tx
+
+# A run whose job another transaction has locked is passed over, and that commit need not wake this loop.
+LOCKED_PAUSE = timedelta(milliseconds=50)
 
 
 class Executor:
@@ -41,10 +45,10 @@ class Executor:
     async def run(self) -> None:
         await repeat("starting runs", self.start_waiting, self._store.signal("runs"), 5)
 
-    async def start_waiting(self) -> None:
+    async def start_waiting(self) -> datetime | None:
         async with self._passing:
             room = {pool: 0 if self._stopping else limit - self._busy[pool] for pool, limit in self._limits.items()}
-            started, wanted = await self._store.write(partial(self._claim, room))
+            started, wanted, passed_over = await self._store.write(partial(self._claim, room))
             for run_id, work in self._work.items():
                 if run_id not in wanted and not work.cancelling():
                     work.cancel()
@@ -53,6 +57,7 @@ class Executor:
                 transcript: list[ToolCall] = []
                 self._work[each.run.id] = asyncio.create_task(self._crew.perform(each, transcript))
                 self._runs.start(self._see_through(each, transcript))
+            return clock.now() + LOCKED_PAUSE if passed_over else None
 
     async def drain(self, grace: float) -> None:
         """Starts nothing more, and waits for the runs in progress."""
@@ -69,12 +74,15 @@ class Executor:
         await self._runs.finish(seconds)
         await self._runs.cancel()
 
-    def _claim(self, room: dict[Pool, int], tx: Tx) -> tuple[list[Started], set[str]]:
-        started = []
+    def _claim(self, room: dict[Pool, int], tx: Tx) -> tuple[list[Started], set[str], bool]:
+        started, passed_over = [], False
         if gateways.may_claim(tx, self._gateway):
             for pool, free in room.items():
-                started += start_runs(tx, self._home, self._gateway, pool, free, self.only) if free > 0 else []
-        return started, runs.still_wanted(tx, self._gateway)
+                begun = start_runs(tx, self._home, self._gateway, pool, free, self.only) if free > 0 else []
+                started += begun
+                if tx.connection.shared and not self.only and len(begun) < free:
+                    passed_over |= runs.any_claimed(tx, pool)
+        return started, runs.still_wanted(tx, self._gateway), passed_over
 
     async def _see_through(self, started: Started, transcript: list[ToolCall]) -> None:
         job, run = started.job, started.run

@@ -133,6 +133,10 @@ def of_scope(tx: Tx, scope: str) -> list[Delivery]:
     return _many(tx, "WHERE scope = ? ORDER BY seq", scope, columns=_UNRENDERED)
 
 
+def held_in(tx: Tx, scope: str) -> list[Delivery]:
+    return _many(tx, "WHERE scope = ? AND status = 'held' ORDER BY seq FOR NO KEY UPDATE", scope)
+
+
 def of_key(tx: Tx, key: str) -> list[Delivery]:
     return _many(tx, "WHERE send_key = ? ORDER BY seq", key, columns=_UNRENDERED)
 

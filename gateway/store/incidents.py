@@ -24,13 +24,16 @@ def unresolved(tx: Tx, job_id: str) -> list[Incident]:
     return [load(Incident, row) for row in rows]
 
 
-def listing(tx: Tx, *, owner: str | None = None, resolved: bool = False, limit: int) -> list[Incident]:
+def listing(tx: Tx, *, owner: str | None = None, resolved: bool = False, limit: int, offset: int = 0) -> list[Incident]:
     """Newest first, the unresolved ahead of the rest."""
     clause, values = where(
         ("job_id IN (SELECT id FROM jobs WHERE owner = ?)", owner), ("resolved_at IS NULL", None if resolved else True)
     )
     rows = tx.rows(
-        f"SELECT * FROM incidents {clause} ORDER BY resolved_at IS NOT NULL, seq DESC LIMIT ?", *values, limit
+        f"SELECT * FROM incidents {clause} ORDER BY resolved_at IS NOT NULL, seq DESC LIMIT ? OFFSET ?",
+        *values,
+        limit,
+        offset,
     )
     return [load(Incident, row) for row in rows]
 

@@ -95,6 +95,12 @@ def platform(tx: Tx, name: str, *, lock: bool = False) -> Platform:
     return load(Platform, row) if row else Platform(name)
 
 
+def take_platform(tx: Tx, name: str) -> Platform | None:
+    """Locked, or None while another gateway has it."""
+    row = tx.row("SELECT * FROM platforms WHERE name = ? FOR UPDATE SKIP LOCKED", name)
+    return load(Platform, row) if row else None
+
+
 def open_platform(tx: Tx, name: str) -> None:
     """A gateway that starts may have new credentials, so they are tried at once."""
     tx.run("INSERT INTO platforms (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET paused_until = 0", name)

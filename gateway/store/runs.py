@@ -76,6 +76,10 @@ def claimed(tx: Tx, pool: Pool, limit: int, only: str | None = None) -> list[Run
     return [load(Run, row) for row in tx.rows(sql, *values, limit)]
 
 
+def any_claimed(tx: Tx, pool: Pool) -> bool:
+    return bool(tx.rows("SELECT 1 FROM runs WHERE status = 'claimed' AND pool = ? LIMIT 1", pool))
+
+
 def abandoned(tx: Tx) -> list[Run]:
     """Those running at a gateway that is gone."""
     return _many(tx, "WHERE status = 'running' AND gateway NOT IN (SELECT id FROM gateways)")

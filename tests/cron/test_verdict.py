@@ -1,0 +1,56 @@
+import pytest
+
+from cron.verdict import judge_reply, judge_script
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "[SILENT]",
+        " [silent]\n",
+        "**[SILENT]**.",
+        "`[SILENT]`",
+        "[SILENT",
+        "SILENT]",
+        "SILENT",
+        "“[Silent]”",
+        "[SILENT] [SILENT]",
+    ],
+)
+def test_the_marker_alone_is_silence_however_it_is_dressed(reply):
+    outcome = judge_reply(reply, "alone")
+    assert (outcome.silent, outcome.report, outcome.output) == ("marker", None, reply.strip())
+
+
+@pytest.mark.parametrize(
+    ("reply", "sent"),
+    [
+        ("Backup failed. [SILENT]", "Backup failed."),
+        ("[SILENT] Backup failed.", "Backup failed."),
+        ("**[SILENT]**\n\n- db-2 is down", "- db-2 is down"),
+        ("[SILENT] -5% today", "-5% today"),
+        ("**Down**[SILENT]", "**Down**"),
+        ("I would say [SILENT], but db-2 is down.", "I would say [SILENT], but db-2 is down."),
+        ("The alarm is silent", "The alarm is silent"),
+        ("Silent.", "Silent."),
+    ],
+)
+def test_words_beside_the_marker_are_never_swallowed(reply, sent):
+    assert judge_reply(reply, "alone").report == sent
+
+
+def test_contains_is_silent_wherever_the_marker_stands():
+    assert judge_reply("Fine, so [silent] it is.", "contains").silent == "marker"
+
+
+def test_never_sends_even_the_marker():
+    assert judge_reply("[SILENT]", "never").report == "[SILENT]"
+
+
+@pytest.mark.parametrize(
+    ("output", "silent"),
+    [("", "empty"), (" \n", "empty"), ("[SILENT]\n", "marker"), ("down [SILENT]\n", None), ("SILENT\n", None)],
+)
+def test_for_a_script_the_marker_counts_only_as_the_whole_output(output, silent):
+    outcome = judge_script(output, "contains")
+    assert (outcome.silent, outcome.output) == (silent, output)

@@ -1,0 +1,111 @@
+"""The table of duplicates."""
+
+from dataclasses import replace
+
+import pytest
+
+from adapters.contract import Target
+from cron.errors import Forbidden, Problem
+from gateway.delivery.compose import Draft, Shelf
+from gateway.delivery.directory import Directory
+from gateway.delivery.outbox import Letterhead
+from gateway.delivery.outlet import Author, conclude, send_aside
+from gateway.store import deliveries
+
+
+@pytest.fixture
+def run(steps):
+    author = Author(
+        head=Letterhead(zone="UTC", scope="run-1"),
+        own=("telegram",),
+        also=("telegram:-5:17",),
+        home_channels=True,
+        shelf=Shelf(steps.site.root, []),
+    )
+
+    def run(sends, final, author=author):
+        for target, text in sends:
+            draft = text if isinstance(text, Draft) else Draft(text)
+            steps.site.call(
+                lambda ctx, to=target, draft=draft: send_aside(ctx.tx, ctx.home, author, [to], draft, author.head)
+            )
+        steps.site.call(
+            lambda ctx: conclude(ctx.tx, ctx.home, author, Draft(final) if isinstance(final, str) else final)
+        )
+        return steps.outbox()
+
+    run.author = author
+    return run
+
+
+@pytest.mark.parametrize(
+    ("sends", "final", "statuses", "sent"),
+    [
+        ([("telegram:1001", "A up.")], "A  up.\n", ["duplicate", "pending"], ["A  up.\n"]),
+        ([("telegram", "A up.")], "B down. A up.", ["duplicate", "pending"], ["B down. A up."]),
+        ([("telegram", "B down. A up.")], "A up.", ["pending", "duplicate"], ["B down. A up."]),
+        ([("telegram", "A at 9")], "A at 91", ["merged", "pending"], ["A at 9\n\nA at 91"]),
+        ([("origin", "A up.")], None, ["pending"], ["A up."]),
+        (
+            [("telegram", "A"), ("telegram", "B"), ("telegram", "A")],
+            None,
+            ["duplicate", "merged", "pending"],
+            ["B\n\nA"],
+        ),
+        ([("slack", "A up.")], "A up.", ["pending", "pending"], ["A up.", "A up."]),
+        ([("slack", "A up."), ("slack:C0HOME", "A  up.")], None, ["pending", "duplicate"], ["A up."]),
+        ([("telegram:-5:17", "A up.")], "A up.", ["pending", "pending"], ["A up.", "A up."]),
+    ],
+)
+def test_one_run_puts_one_message_in_its_own_chat(run, sends, final, statuses, sent):
+    made = run(sends, final)
+    going = {each.id: each.message.text for each in made if each.status == "pending"}
+    assert ([each.status for each in made], list(going.values())) == (statuses, sent)
+    assert all(each.carried_by in going for each in made if each.status != "pending")
+
+
+def test_held_text_waits_for_the_runs_end(steps, run):
+    steps.site.call(lambda ctx: send_aside(ctx.tx, ctx.home, run.author, ["telegram"], Draft("A"), run.author.head))
+    assert [each.status for each in steps.outbox()] == ["held"] and steps.claim() == []
+
+
+def test_runs_never_dedupe_each_other(run):
+    run([("slack", "A")], "A")
+    made = run([("slack", "A")], "A", replace(run.author, head=Letterhead(zone="UTC", scope="run-2")))
+    assert [each.status for each in made] == ["pending"] * 4
+
+
+def test_a_duplicates_files_go_with_the_message_that_carries_it(steps, run):
+    sends = [("telegram", Draft("A", files=(("r.csv", b"old"), ("same.txt", b"s"))))]
+    carrier = run(sends, Draft("A", files=(("r.csv", b"new"), ("same.txt", b"s"))))[-1]
+    assert steps.site.read(lambda ctx: deliveries.file_names(ctx.tx, carrier.id)) == ["r.csv", "same.txt", "r-2.csv"]
+
+
+def test_literal_text_stays_literal_beside_markdown(run):
+    carrier = run([("telegram", "2*3*4")], Draft("**Done**", markdown=True))[-1]
+    assert (carrier.message.markdown, carrier.message.text) == (True, "```\n2*3*4\n```\n\n**Done**")
+
+
+def test_a_chat_that_moves_in_mid_run_still_gets_one_message(steps, run):
+    steps.site.call(lambda ctx: send_aside(ctx.tx, ctx.home, run.author, ["telegram"], Draft("A"), run.author.head))
+    steps.site.call(lambda ctx: Directory(ctx.tx, ctx.home).learn(Target("telegram", "1001"), "-100777"))
+    assert [each.target for each in run([], "A") if each.status == "pending"] == ["telegram:-100777"]
+
+
+@pytest.mark.parametrize("target", ["telegram:666", "telegram:-5", "local:/tmp"])
+def test_a_strange_target_is_refused_and_the_choices_are_named(steps, run, target):
+    with pytest.raises(Forbidden, match="It may send to: telegram:1001, telegram:-5:17, slack:C0HOME"):
+        run([(target, "A")], None)
+    assert steps.outbox() == []
+
+
+def test_a_members_run_cannot_write_to_the_home_channels(run):
+    with pytest.raises(Forbidden):
+        run([("slack", "A")], None, replace(run.author, home_channels=False))
+
+
+def test_sends_are_capped(steps, run):
+    steps.site.configure("delivery", max_sends_per_run=2)
+    with pytest.raises(Problem, match="may send 2 messages"):
+        run([("slack", "A"), ("slack", "B"), ("slack", "C")], None)
+    assert len(run([], "The final reply still goes.")) == 3
