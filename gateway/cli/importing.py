@@ -1,0 +1,102 @@
+"""`import hermes`."""
+
+import contextlib
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from cron import clock
+from gateway.cli.kit import example, json_option, say, show_json
+from gateway.cli.session import Session
+from gateway.cli.table import print_table
+from gateway.config import Settings
+from gateway.home import Home
+from gateway.secrets import Secrets
+
+if TYPE_CHECKING:
+    from gateway.ops.hermes.importer import Arrival, Report
+
+T = TypeVar("T")
+
+
+@click.group("import", epilog=example("import hermes HERMES_DIR --dry-run"))
+def import_() -> None:
+    """Move in from another program."""
+
+
+@import_.command(epilog=example("import hermes HERMES_DIR --dry-run", "import hermes HERMES_DIR --activate"))
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--activate", is_flag=True, help="Keep each job's state and next time. Stop Hermes first.")
+@click.option("--dry-run", is_flag=True, help="Show what would arrive, and write nothing.")
+@json_option
+def hermes(folder: Path, activate: bool, dry_run: bool, as_json: bool) -> None:
+    """Copy jobs, scripts, skills and settings from a Hermes Agent home, such as ~/.hermes.
+
+    Jobs arrive paused, so that both programs don't fire them. DIR is only read, and a job that is here already is
+    left as it is. Exits 1 if a record could not be read; the others still arrive.
+    """
+    from gateway.ops.hermes.importer import import_hermes
+    from gateway.ops.hermes.source import read_source
+
+    path = Home.locate()
+    source = read_source(folder, path)
+    unmade = dry_run and not path.exists()
+    session = Session(Home(path, Settings(), Secrets(os.environ)) if unmade else None)
+    with contextlib.ExitStack() as stack:
+
+        def with_bar(batches: Sequence[T]) -> Iterable[T]:
+            hidden = len(batches) < 2 or not sys.stderr.isatty()
+            return stack.enter_context(click.progressbar(batches, label="Importing", file=sys.stderr, hidden=hidden))
+
+        report = import_hermes(
+            session.home, session.actor, source, activate=activate, dry_run=dry_run, progress=with_bar
+        )
+    show_json(report) if as_json else _print(report, activate)
+    if report.unreadable:
+        sys.exit(1)
+
+
+def _print(report: "Report", activate: bool) -> None:
+    if report.jobs:
+        rows = [(job.id, job.name, job.state, _next(job)) for job in report.jobs]
+        print_table(("ID", "NAME", "STATE", "NEXT"), rows, shrink=["NAME"], status=["STATE"])
+    for title, lines in (
+        ("Could not be read, and left out", report.unreadable),
+        ("Cannot run here until you mend it", _by_job(report, "obstacles")),
+        ("Worth a look", [*report.notes, *_by_job(report, "notes")]),
+    ):
+        if lines := [f"  {line}" for line in lines]:
+            say("\n".join(["", f"{title}:", *lines]))
+    states = ", ".join(f"{count:,} {state}" for state, count in Counter(job.state for job in report.jobs).items())
+    copied = [f"{report.scripts:,} script file(s)", f"{report.skills:,} skill(s)", *report.settings]
+    verb = "Would import" if report.dry_run else "Imported"
+    say(f"\n{verb} {len(report.jobs):,} job(s){f' ({states})' if states else ''}, {', '.join(copied)}.")
+    if report.already_here:
+        say(f"{report.already_here:,} job(s) were here already, and are left as they are.")
+    if report.jobs and not report.dry_run:
+        then = "tickpost gateway" if activate else "tickpost cron resume JOB"
+        say(f"Next: stop Hermes, so that nothing runs twice. Then: {then}")
+
+
+def _next(job: "Arrival") -> str:
+    if not job.next_run_at:
+        return ""
+    time = clock.local(job.next_run_at, job.timezone)
+    if job.state != "scheduled":
+        return f"{time} if resumed"
+    return f"{time} (overdue)" if job.next_run_at < clock.now() else time
+
+
+def _by_job(report: "Report", field: str) -> Iterator[str]:
+    """Each remark once, with the jobs that it is about."""
+    about: dict[str, list[str]] = {}
+    for job in report.jobs:
+        for remark in getattr(job, field):
+            about.setdefault(remark, []).append(job.name)
+    for remark, names in about.items():
+        yield f"{', '.join(names[:5])}{f' and {len(names) - 5:,} more' if names[5:] else ''}: {remark}"

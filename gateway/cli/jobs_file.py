@@ -1,0 +1,67 @@
+"""`cron export` and `cron apply`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gateway.cli.kit import example, json_option, printable, say, show_json
+from gateway.cli.session import Session
+
+if TYPE_CHECKING:
+    from gateway.commands.jobs_file import Change
+
+_COLOURS = {"+": "green", "-": "red"}
+
+
+@click.command(epilog=example("cron export"))
+@click.option("--all", "completed", is_flag=True, help="Completed jobs too.")
+@json_option
+def export(completed: bool, as_json: bool) -> None:
+    """Print the jobs as TOML, to keep in a file for `cron apply`."""
+    from gateway.commands import jobs_file
+
+    entries = Session().read(lambda ctx: jobs_file.export(ctx, completed=completed))
+    # As bytes, since TOML is UTF-8 whatever the locale is.
+    show_json(entries) if as_json else click.echo(jobs_file.to_toml(entries).encode(), nl=False)
+
+
+@click.command(epilog=example("cron apply JOBS_FILE --dry-run", "cron apply JOBS_FILE"))
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
+@click.option("--prune", is_flag=True, help="Remove scheduled and paused jobs that the file lacks, with their runs.")
+@json_option
+def apply(file: Path, dry_run: bool, prune: bool, as_json: bool) -> None:
+    """Make the jobs match a TOML file, by name: all of its changes, or none."""
+    from gateway.commands import jobs_file
+
+    entries = jobs_file.read(file)
+    changes = Session().write(lambda ctx: jobs_file.apply(ctx, entries, prune=prune, dry_run=dry_run))
+    if as_json:
+        show_json(changes)
+        return
+    for change in changes:
+        if change.action != "unchanged":
+            click.secho(printable(f"{change.action.title()}: {change.name}"), bold=True)
+            for line in _diff(change):
+                click.secho(printable(f"  {line}"), fg=_COLOURS.get(line[0]))
+    counts = Counter(change.action for change in changes)
+    summary = ", ".join(f"{count:,} {action}" for action, count in counts.items()) or "No jobs"
+    say(f"{summary}. This was a dry run: nothing was saved." if dry_run else f"{summary}.")
+
+
+def _diff(change: "Change") -> Iterator[str]:
+    import difflib
+
+    from gateway.commands.jobs_file import as_line
+
+    for key in {**change.before, **change.after}:
+        before, after = (
+            as_line(key, side[key]).split("\n") if key in side else [] for side in (change.before, change.after)
+        )
+        hunks = list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]
+        if hunks and len(before) > 1:
+            yield f"  in {key}:"
+        yield from (f"{line[0]} {line[1:]}" for line in hunks if not line.startswith("@@"))

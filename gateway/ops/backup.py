@@ -1,0 +1,102 @@
+"""A backup is a zip of a manifest, the store as a SQLite file whatever the home uses, and the home's files."""
+
+import contextlib
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from cron.errors import BadInput, Forbidden, Problem
+from gateway import VERSION
+from gateway.commands.context import Actor
+from gateway.home import Home
+from gateway.ops.backup_files import drafted, files_in
+from gateway.store import dump
+from gateway.store.opening import connect, migrate
+from gateway.store.sqlite import SqliteConnection
+from gateway.store.tx import transaction
+
+MANIFEST = "tickpost-backup.json"
+STORE = "store.db"
+FORMAT = 1
+FILES = ("config.toml", ".env")
+FOLDERS = ("scripts", "skills", "cron/state")
+
+
+class Manifest(Struct):
+    format: int
+    tickpost: str
+    made_at: datetime
+    files: dict[str, float]  # by path within the home: when each was last changed
+
+
+class Saved(Struct):
+    path: str
+    jobs: int
+    runs: int
+    files: int
+    secrets: bool
+    notes: list[str]
+
+
+def make_backup(home: Home, actor: Actor, path: Path, *, secrets: bool = False) -> Saved:
+    if secrets and actor.in_run:
+        raise Forbidden("A run cannot copy the secrets. Leave out --secrets, or do it from your own shell.")
+    path = path.resolve()
+    _check_target(path)
+    notes: list[str] = []
+    files = [file for file in _files(home, secrets, notes) if file.resolve() != path]
+    try:
+        with (
+            drafted(path) as draft,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped,
+        ):
+            made_at, jobs, runs = _snapshot(home, store := draft.with_name(STORE))
+            zipped.write(store, STORE, compresslevel=1)
+            manifest = Manifest(FORMAT, VERSION, made_at, {})
+            for file in files:
+                with contextlib.suppress(FileNotFoundError):  # a running job has just removed it
+                    name, changed = file.relative_to(home.path).as_posix(), file.stat().st_mtime
+                    zipped.write(file, name)
+                    manifest.files[name] = changed
+            zipped.writestr(MANIFEST, msgspec.json.encode(manifest))
+    except OSError as error:
+        raise Problem(f"Cannot write the backup {path}: {error.strerror}. No file was replaced.") from error
+    has_secrets = any(Path(name).name == ".env" for name in manifest.files)
+    return Saved(str(path), jobs, runs, len(manifest.files), has_secrets, notes)
+
+
+def _check_target(path: Path) -> None:
+    """Only an earlier backup may be replaced."""
+    if not path.parent.is_dir():
+        raise BadInput(f"There is no folder {path.parent}. Make it first.")
+    if path.is_dir():
+        raise BadInput(f"{path} is a folder. Name a file, such as {path / 'tickpost.zip'}.")
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    if path.is_file():
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
+            if MANIFEST in zipped.namelist():
+                return
+    raise BadInput(f"{path} exists and is not a backup, so it is left as it is. Choose another name.")
+
+
+def _files(home: Home, secrets: bool, notes: list[str]) -> list[Path]:
+    found = [home.path / name for name in FILES if (home.path / name).is_file()]
+    for folder in FOLDERS:
+        # Jobs write their state folders, so a link there could lead anywhere.
+        found += files_in(home.path / folder, notes, follow_links=folder != "cron/state")
+    dotenv = (home.path / ".env").resolve()
+    return [file for file in found if secrets or not (file.name == ".env" or file.resolve() == dotenv)]
+
+
+def _snapshot(home: Home, path: Path) -> tuple[datetime, int, int]:
+    """Copies the store as it is at one instant. Gives that instant, and the numbers of jobs and runs."""
+    path.touch(mode=0o600)
+    with contextlib.closing(connect(home, create=False)) as live, contextlib.closing(SqliteConnection(path)) as copy:
+        migrate(copy, path.parent)
+        with transaction(copy, write=True) as target, transaction(live, write=False) as source:
+            dump.copy(source, target)
+            return source.now, dump.count(target, "jobs"), dump.count(target, "runs")

@@ -1,0 +1,69 @@
+"""People's files on their way out of a home or into one."""
+
+import contextlib
+import filecmp
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def files_in(folder: Path, notes: list[str], *, follow_links: bool = True) -> Iterator[Path]:
+    """Every ordinary file below the folder. What is passed over joins `notes`."""
+
+    def walk(here: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+        for path in sorted(here.iterdir()):
+            if path.name == "__pycache__":
+                continue
+            if not path.name.isprintable():
+                notes.append(f"{str(path)!r} is left out: its name is not plain text.")
+            elif path.is_symlink() and not follow_links:
+                notes.append(f"{path} is left out: it is a link.")
+            elif not os.access(path, os.R_OK):
+                notes.append(f"{path} is left out: it cannot be read.")
+            elif path.is_file():
+                yield path
+            elif path.is_dir() and not any(each.is_relative_to(path.resolve()) for each in above):
+                with contextlib.suppress(FileNotFoundError):  # a running job has just removed it
+                    yield from walk(path, (*above, path.resolve()))
+
+    return walk(folder, (folder.resolve(),)) if folder.is_dir() else iter(())
+
+
+def is_taken(path: Path) -> bool:
+    return os.path.lexists(path) or any(parent.is_file() for parent in path.parents)
+
+
+def is_same(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
+
+
+def place_for(file: Path, wanted: Path, label: str) -> Path:
+    """`wanted`, or if something else is there, a name beside it: disk.sh becomes disk.LABEL.sh."""
+    path, tries = wanted, 0
+    while os.path.lexists(path) and not is_same(file, path):
+        tries += 1
+        path = wanted.with_name(f"{wanted.stem}.{label}{tries if tries > 1 else ''}{wanted.suffix}")
+    return path
+
+
+def copy_file(file: Path, target: Path) -> None:
+    """It keeps its time and its run bit, and is for its owner alone."""
+    with drafted(target) as draft:
+        shutil.copyfile(file, draft)
+        facts = file.stat()
+        draft.chmod(0o600 | facts.st_mode & 0o100)
+        os.utime(draft, (facts.st_atime, facts.st_mtime))
+
+
+@contextlib.contextmanager
+def drafted(target: Path) -> Iterator[Path]:
+    """A file of mode 0600 to write, which becomes `target` whole or not at all."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".tickpost-") as folder:
+        (draft := Path(folder) / "draft").touch(mode=0o600)
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)

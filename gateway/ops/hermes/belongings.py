@@ -1,0 +1,122 @@
+"""Scripts and skills: which are copied, and what each job's are called here. Nothing in the home is overwritten."""
+
+import functools
+import re
+from pathlib import Path
+
+from cron.errors import BadInput
+from cron.script import command_for, find_script
+from cron.skills import list_skills, load_skill
+from gateway.home import Home
+from gateway.ops.backup_files import copy_file, files_in, is_same, is_taken, place_for
+from gateway.ops.hermes.source import Source
+from gateway.secrets import OWN
+
+SEARCHED = 2**20  # bytes of a script in which variables are looked for
+
+
+class Need:
+    """What a job gets with a script or a skill."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.env: list[str] = []
+        self.obstacles: list[str] = []
+        self.notes: list[str] = []
+
+
+class Belongings:
+    def __init__(self, home: Home, source: Source, variables: set[str]) -> None:
+        """`variables` are those that a script may be handed if it names them."""
+        self._home, self._variables = home, variables - OWN
+        self._scripts, self._skills = source.path / "scripts", source.path / "skills"
+        self._copies: dict[Path, Path] = {}  # by target
+        self._other_skills: set[Path] = set()
+        self.notes: list[str] = []
+        self.scripts = self.skills = 0
+        self.script, self.skill = functools.cache(self._script), functools.cache(self._skill)
+        self._plan_scripts()
+        self._plan_skills()
+
+    def copy(self) -> None:
+        """Copies what has been planned since the last call."""
+        while self._copies:
+            target, file = self._copies.popitem()
+            copy_file(file, target)
+
+    def _plan_scripts(self) -> None:
+        for file in files_in(self._scripts, self.notes):
+            target = self._home.scripts / file.relative_to(self._scripts)
+            if not is_taken(target):
+                self._copies[target] = file
+                self.scripts += 1
+            elif not is_same(file, target):
+                self.notes.append(f"This home has a different {target.relative_to(self._home.path)}, which is kept.")
+
+    def _plan_skills(self) -> None:
+        files = [file for file in files_in(self._skills, self.notes) if not self._is_hidden(file)]
+        folders = {file.parent for file in files if file.name.lower() == "skill.md"} - {self._skills}
+        here = {skill.name.casefold(): skill.folder for skill in list_skills(self._home.skills)[0]}
+        names = {skill.folder: skill.name.casefold() for skill in list_skills(self._skills)[0]}
+        for folder in sorted(folder for folder in folders if folders.isdisjoint(folder.parents)):
+            own = {file.relative_to(folder): file for file in files if folder in file.parents}
+            target = self._home.skills / folder.relative_to(self._skills)
+            # A namesake in another category would make the name ambiguous for the jobs that are here.
+            target = target if is_taken(target) else here.get(names.get(folder, ""), target)
+            if any(not is_same(file, target / name) for name, file in own.items() if is_taken(target / name)):
+                self._other_skills.add(folder)
+                self.notes.append(f"This home has a different {target.relative_to(self._home.path)}, which is kept.")
+            elif missing := {target / name: file for name, file in own.items() if not is_taken(target / name)}:
+                self._copies |= missing
+                self.skills += 1
+
+    def _is_hidden(self, file: Path) -> bool:
+        return file.relative_to(self._skills).parts[0].startswith(".")
+
+    def _script(self, written: str) -> Need:
+        # A full path may be that of another machine.
+        need = Need(written.partition("/scripts/")[2] or written if written.startswith(("/", "~")) else written)
+        try:
+            file = find_script(self._scripts, need.name)
+            name = file.resolve().relative_to(self._scripts.resolve())
+            with file.open("rb") as opened:
+                text = opened.read(SEARCHED).decode("utf-8-sig", "replace")
+        except (BadInput, OSError):
+            need.obstacles.append(f'Hermes has no readable script "{need.name}". Put it in {self._home.scripts}.')
+            return need
+        shebang = text.partition("\n")[0].strip() if text.startswith("#!") else ""
+        hermes_used = "bash" if name.suffix.lower() in (".sh", ".bash") else "python"
+        unmarked = not shebang and hermes_used == "python" and name.suffix.lower() != ".py"
+        wanted = self._home.scripts / (f"{name}.py" if unmarked else name)
+        if wanted in self._copies and self._copies[wanted].resolve() != file.resolve():
+            wanted = wanted.with_suffix(f".hermes{wanted.suffix}")
+        target = place_for(file, wanted, "hermes")
+        if not target.exists() and target not in self._copies:
+            self._copies[target] = file
+            self.scripts += 1
+        need.name = target.relative_to(self._home.scripts).as_posix()
+        if need.name != name.as_posix():
+            why = "so that Python runs it" if unmarked else "since this home has another of that name"
+            need.notes.append(f"Its script {name} is {need.name} here, {why}.")
+        if shebang and hermes_used not in shebang:
+            need.notes.append(f"Hermes ran {name} under {hermes_used}. Here its first line decides: {shebang[:80]}")
+        if re.search(r"HERMES_HOME|\.hermes\b", text):
+            need.notes.append(f"{name} mentions Hermes's home. Here a script keeps its files in $TICKPOST_STATE_DIR.")
+        need.env = sorted(self._variables.intersection(re.findall(r"\w+", text)))
+        try:
+            unmarked or command_for(file)
+        except BadInput as error:
+            need.obstacles.append(str(error).replace(str(file), str(target)))
+        return need
+
+    def _skill(self, name: str) -> Need:
+        need = Need(name)
+        try:
+            skill = load_skill(self._skills, name)
+        except BadInput as error:
+            need.obstacles.append(str(error))
+            return need
+        need.env = [variable for variable in skill.required_env if variable not in OWN]
+        if skill.folder in self._other_skills:
+            need.obstacles.append(f"This home's skill {name} differs from Hermes's. Resume the job if it will do.")
+        return need

@@ -1,0 +1,142 @@
+"""Hermes's settings and tokens, as a `config.toml` and a `.env` for a home that has none."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import tomli_w
+
+from cron.errors import BadInput
+from gateway.agent.models import BUILT_IN
+from gateway.config import parse_settings
+from gateway.delivery.targets import split_list, tidy_targets
+from gateway.home import CHAT_PLATFORMS, Home
+from gateway.ops.backup_files import drafted
+from gateway.ops.hermes.models import Choice, fallback_choices, job_choice, main_choice
+from gateway.ops.hermes.source import Source
+from gateway.secrets import OWN, Secrets
+
+_NOT_COPIED = re.compile(r"(HERMES|TICKPOST)_.*|(SLACK|TELEGRAM)_(ALLOWED_USERS|HOME_CHANNEL.*)")
+
+
+@dataclass
+class Translation:
+    config: dict[str, Any] = field(default_factory=dict)
+    dotenv: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)  # those written into config.yaml, used or not
+    notes: list[str] = field(default_factory=list)
+
+    def set(self, key: str, value: Any) -> None:
+        """A value that the settings would refuse is left out, with a note."""
+        if value in (None, "", []):
+            return
+        table, _, name = key.rpartition(".")
+        try:
+            parse_settings({table: {name: value}} if table else {name: value}, "Left out of config.toml")
+        except BadInput as error:
+            self.notes.append(str(error))
+        else:
+            (self.config.setdefault(table, {}) if table else self.config)[name] = value
+
+    def add_model(self, choice: Choice) -> str | None:
+        """Gives its name here, adding a provider if none has its address."""
+        if choice.key:
+            self.keys[f"KEY_{len(self.keys)}"] = choice.key
+        if not choice.model or not choice.base_url:
+            return None
+        name = choice.provider_in(parse_settings(self.config, "config.yaml"))
+        providers = self.config.setdefault("providers", {})
+        if name is None:
+            free = (f"{choice.provider}_{n}" if n > 1 else choice.provider for n in count(1))
+            name = next(each for each in free if each not in providers and each not in BUILT_IN)
+            providers[name] = {"api": choice.api, "base_url": choice.base_url}
+        usual, key_name = f"{name.upper()}_API_KEY", choice.key_name
+        if choice.key:
+            variables = (f"{usual}_{n}" if n > 1 else usual for n in count(1))
+            key_name = next(each for each in variables if self.dotenv.setdefault(each, choice.key) == choice.key)
+        if key_name and [key_name] != (BUILT_IN[name].key_names if name in BUILT_IN else []):
+            providers.setdefault(name, {}).setdefault("api_key_env", [key_name])
+        return f"{name}/{choice.model}"
+
+
+def translate(source: Source) -> Translation:
+    ours = Translation(dotenv={name: value for name, value in source.env.items() if not _NOT_COPIED.fullmatch(name)})
+    ours.set("timezone", source.named_zone)
+    main, models = main_choice(source), []
+    for choice in (main, *fallback_choices(source)):
+        models.append(name := ours.add_model(choice))
+        if choice.model and not name:
+            ours.notes.append(f"The model {choice} has no provider here. Add one under [providers] in config.toml.")
+    ours.set("agent.model", models[0])
+    ours.set("agent.fallbacks", list(filter(None, models[1:])))
+    for override in dict.fromkeys(filter(None, (job_choice(source, record) for record in source.records))):
+        ours.add_model(override)
+    if not ours.config.get("providers"):
+        ours.config.pop("providers", None)
+    ours.set("agent.inactivity_timeout", source.env.get("HERMES_CRON_TIMEOUT"))
+    if isinstance(cron := source.config.get("cron"), dict):
+        ours.set("cron.script_timeout", cron.get("script_timeout_seconds"))
+    for platform in CHAT_PLATFORMS:
+        people = split_list(source.env.get(f"{platform.upper()}_ALLOWED_USERS", ""))
+        ids = [person for person in people if re.fullmatch(r"\d+|[UW][A-Z0-9]+", person)]
+        ours.set(f"{platform}.admins", ids)
+        if others := [person for person in people if person not in ids]:
+            ours.notes.append(f"Only ids can be admins, so these {platform} users must pair: {', '.join(others)}.")
+        try:
+            ours.set(f"{platform}.home_channel", home_channel(source, platform))
+        except BadInput as error:
+            ours.notes.append(f"The {platform} home channel is left out. {error}")
+    return ours
+
+
+def home_channel(source: Source, platform: str) -> str | None:
+    chat = source.env.get(f"{platform.upper()}_HOME_CHANNEL", "").strip()
+    return tidy_targets(f"{platform}:{chat}")[0].partition(":")[2] if chat else None
+
+
+@dataclass(frozen=True)
+class Furnished:
+    """The home as it will be."""
+
+    home: Home
+    files: dict[str, str]  # to write, by name
+    hidden: tuple[Secrets, ...]  # this home's and Hermes's
+    notes: list[str]
+
+    def redact(self, text: str) -> str:
+        for secrets in self.hidden:
+            text = secrets.redact(text)
+        return text
+
+    def write(self) -> None:
+        for name, text in self.files.items():
+            with drafted(self.home.path / name) as draft:
+                draft.write_text(text, encoding="utf-8")
+
+
+def furnish(home: Home, source: Source) -> Furnished:
+    ours, settings, secrets = translate(source), home.settings, home.secrets
+    files, notes = {}, []
+    if not os.path.lexists(home.path / "config.toml"):
+        settings, notes = parse_settings(ours.config, "config.yaml"), ours.notes
+        if ours.config:
+            files["config.toml"] = tomli_w.dumps(ours.config)
+    elif settings != parse_settings(ours.config, "config.yaml"):
+        notes.append("This home's config.toml is kept: Hermes's model, admins and home channels are not taken over.")
+    if not os.path.lexists(home.path / ".env"):
+        # With no .env, whatever the home has now comes from the real environment, which wins.
+        wanted = {*OWN, *ours.dotenv, *settings.secret_names(), *(n for p in BUILT_IN.values() for n in p.key_names)}
+        real = {name: value for name in wanted if (value := secrets.get(name))}
+        secrets = Secrets(real, ours.dotenv, settings.secret_names())
+        if ours.dotenv:
+            files[".env"] = "".join(f"{name}={_quoted(value)}\n" for name, value in ours.dotenv.items())
+    elif missing := [name for name, value in ours.dotenv.items() if value and not secrets.get(name)]:
+        notes.append(f"This home's .env is kept. Copy what you need of these into it: {', '.join(missing)}.")
+    theirs = Secrets(ours.keys, source.env, settings.secret_names())
+    return Furnished(Home(home.path, settings, secrets), files, (home.secrets, theirs), notes)
+
+
+def _quoted(value: str) -> str:
+    return value if re.fullmatch(r"[\w.:/@+=,-]*", value) else "'" + re.sub(r"(['\\])", r"\\\1", value) + "'"

@@ -1,0 +1,163 @@
+"""A Hermes home, read as leniently as Hermes reads it."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from cron.errors import BadInput
+from cron.job import MAX_PROMPT
+from cron.zones import host_zone
+from gateway.commands.jobs_file import JOB_ID
+from gateway.secrets import read_dotenv
+
+MAX_BYTES = 256 * 2**20
+
+Names = list[str | int | None] | str | None
+
+
+class When(Struct):
+    kind: str | None = None
+    run_at: str | None = None
+    minutes: float | None = None
+    expr: str | None = None
+
+
+class Repeat(Struct):
+    times: int | None = None
+    completed: int | None = None
+
+
+class Origin(Struct):
+    platform: str | None = None
+    chat_id: str | int | None = None
+    thread_id: str | int | None = None
+    user_id: str | int | None = None
+
+
+class Record(Struct):
+    """One job in `cron/jobs.json`."""
+
+    id: str
+    name: str | int | None = None
+    prompt: str | None = None
+    schedule: When | str | None = None
+    timezone: str | None = None
+    repeat: Repeat | int | None = None
+    enabled: bool | None = None
+    state: str | None = None
+    paused_reason: str | None = None
+    created_at: str | None = None
+    next_run_at: str | None = None
+    last_run_at: str | None = None
+    last_status: str | None = None
+    deliver: Names = None
+    failure_deliver: Names = None
+    origin: Origin | str | None = None
+    script: str | None = None
+    no_agent: bool | None = None
+    workdir: str | None = None
+    skill: str | None = None
+    skills: Names = None
+    context_from: Names = None
+    model: str | None = None
+    provider: str | None = None
+    base_url: str | None = None
+    enabled_toolsets: Names = None
+    monitor_script: str | None = None
+    monitor_url: str | None = None
+    reasoning_effort: Any = None
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    records: list[Record]
+    unreadable: list[str]  # what is wrong with each of the others
+    config: dict[str, Any]
+    env: dict[str, str]
+
+    @property
+    def named_zone(self) -> str | None:
+        return str(self.env.get("HERMES_TIMEZONE") or self.config.get("timezone") or "").strip() or None
+
+    @property
+    def zone(self) -> str:
+        return self.named_zone or host_zone()
+
+
+def names(value: Names) -> list[str]:
+    items = [value] if isinstance(value, str) else value or []
+    return list(dict.fromkeys(text for item in items if item is not None and (text := str(item).strip())))
+
+
+def read_source(folder: Path, home: Path) -> Source:
+    folder = folder.expanduser().resolve()
+    jobs, config = folder / "cron" / "jobs.json", folder / "config.yaml"
+    if not jobs.is_file() and not config.is_file():
+        raise BadInput(f"{folder} has no cron/jobs.json and no config.yaml. Name a Hermes home, such as ~/.hermes.")
+    if home.is_relative_to(folder):
+        raise BadInput(f"Tickpost's home lies within {folder}, which an import never writes. Change TICKPOST_HOME.")
+    records: dict[str, Record] = {}
+    unreadable = []
+    for number, raw in enumerate(_read_jobs(jobs) if jobs.is_file() else [], 1):
+        try:
+            record = _record(raw)
+            if records.setdefault(record.id, record) is not record:
+                raise BadInput(f"An earlier job has its id, {record.id}")
+        except (BadInput, msgspec.ValidationError, UnicodeError) as error:
+            name = f" ({str(raw['name'])[:60]})" if isinstance(raw, dict) and raw.get("name") else ""
+            unreadable.append(f"Job number {number}{name} in jobs.json: {str(error).replace('`$.', '`')}.")
+    return Source(folder, list(records.values()), unreadable, _read_config(config), read_dotenv(folder / ".env"))
+
+
+def _read_jobs(path: Path) -> list[Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise BadInput(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB.")
+    try:
+        data = json.loads(path.read_bytes(), strict=False, object_pairs_hook=_tidy)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid JSON: {error}. Mend it, or name a copy that Hermes wrote.") from error
+    found = data.get("jobs") if isinstance(data, dict) else data
+    if not isinstance(found, list):
+        raise BadInput(f'{path} holds no list of jobs. Hermes writes {{"jobs": [...]}}.')
+    return found
+
+
+def _tidy(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key.strip().lower(): None if value == "" else value for key, value in pairs}
+
+
+def _record(raw: Any) -> Record:
+    if not isinstance(raw, dict):
+        raise BadInput("It is not an object")
+    job_id = raw.get("id") or raw.get("job_id")
+    if job_id is None:
+        raise BadInput("It has no id")
+    if not re.fullmatch(JOB_ID, str(job_id).strip()):
+        raise BadInput(f"Its id, {str(job_id)[:70]!r}, is not up to 64 letters, digits, dashes and underscores")
+    record = msgspec.convert(raw | {"id": str(job_id).strip()}, Record, strict=False)
+    if len(record.prompt or "") > MAX_PROMPT:
+        raise BadInput(f"Its prompt is over the limit of {MAX_PROMPT:,} characters")
+    # Half a surrogate pair is masked in a name or a prompt. Anywhere else it could not be stored.
+    msgspec.json.encode(msgspec.structs.replace(record, name=None, prompt=None))
+    return record
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        config = yaml.safe_load(path.read_bytes()) or {}
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        # Not quoted, as the line may hold a key.
+        mark = getattr(error, "problem_mark", None)
+        raise BadInput(f"{path} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}. Mend it.") from None
+    if not isinstance(config, dict):
+        raise BadInput(f"{path} holds no settings. Mend it, or move it aside.")
+    return config

@@ -1,0 +1,188 @@
+"""Filling a home from a backup. All of it is unpacked, checked and brought up to date before the home is touched."""
+
+import contextlib
+import io
+import os
+import shutil
+import stat
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from dotenv.parser import parse_stream
+from msgspec import Struct
+
+from cron.errors import BadInput, Problem
+from gateway.commands.context import Actor, Context
+from gateway.home import Home
+from gateway.ops.backup import FILES, FOLDERS, FORMAT, MANIFEST, STORE, Manifest
+from gateway.ops.backup_files import copy_file, place_for
+from gateway.secrets import read_dotenv
+from gateway.store import dump, gateways, locks
+from gateway.store.opening import MIGRATIONS, connect, migrate, schema_version
+from gateway.store.sqlite import SqliteConnection
+from gateway.store.tx import Connection, StoreError, Tx, transaction
+
+DATABASE_URL = "TICKPOST_DATABASE_URL"
+RUNNING = "A gateway is running on this home's store. Stop it first: tickpost gateway stop"
+
+# What zipfile raises for one kind of damage or another.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, OverflowError, RuntimeError)
+
+
+class Restored(Struct):
+    made_at: datetime
+    database: str
+    jobs: int
+    runs: int
+    files: int
+    unknown_runs: int
+    unsent_messages: int
+    notes: list[str]
+
+
+def restore_backup(home: Home, actor: Actor, path: Path) -> Restored:
+    with contextlib.closing(connect(home, create=False)) as live, transaction(live, write=False) as tx:
+        Context(tx, home, actor).require_person()
+        _require_vacant(tx, home)
+    with tempfile.TemporaryDirectory(dir=home.path, prefix=".tickpost-") as name:
+        folder = Path(name)
+        manifest = _unpack(path, folder)
+        with contextlib.closing(SqliteConnection(folder / STORE)) as saved:
+            _bring_up_to_date(saved, folder, path)
+            with transaction(saved, write=True) as source:
+                runs, messages = dump.settle(source)
+                notes = _keep_database(home, folder / ".env")
+                with _no_gateway(home):
+                    # Files first: until the jobs are in, a restore that fails can be run again.
+                    notes += _place_files(home, folder, manifest)
+                    notes += _fill_store(home, source)
+                counts = dump.count(source, "jobs"), dump.count(source, "runs")
+    if runs:
+        notes.append(f"{runs:,} run(s) had not ended when the backup was made, and are now unknown.")
+    if messages:
+        notes.append(
+            f"{messages:,} message(s) were still on their way, and will not be sent unless you retry them. "
+            "See: tickpost deliveries list"
+        )
+    database = "PostgreSQL" if home.secrets.get(DATABASE_URL) else "SQLite"
+    return Restored(manifest.made_at, database, *counts, len(manifest.files), runs, messages, notes)
+
+
+def _require_vacant(tx: Tx, home: Home) -> None:
+    if any(tx.connection.is_alive(each.id, each.lease_until, 0) for each in gateways.listing(tx)):
+        raise Problem(RUNNING)
+    if count := dump.count(tx, "jobs"):
+        mend = (
+            f"Point {DATABASE_URL} at an empty database"
+            if tx.connection.shared
+            else f"Point TICKPOST_HOME at a new folder, or move {home.path}/tickpost.db* aside"
+        )
+        raise Problem(f"This home has {count:,} job(s), and a restore would overwrite them. {mend}.")
+
+
+@contextlib.contextmanager
+def _no_gateway(home: Home) -> Iterator[None]:
+    """Keeps one from starting on SQLite meanwhile."""
+    if (lock := locks.hold(locks.lock_of(home.path, "gateway"))) is None:
+        raise Problem(RUNNING)
+    try:
+        yield
+    finally:
+        os.close(lock)
+
+
+def _damaged(path: Path, cause: object) -> BadInput:
+    return BadInput(f"{path} is damaged, or is not a Tickpost backup ({cause}). Nothing was changed.")
+
+
+def _newer(path: Path) -> Problem:
+    return Problem(f"{path} was made by a newer Tickpost than this one. Upgrade Tickpost, then restore it.")
+
+
+def _unpack(path: Path, folder: Path) -> Manifest:
+    if not path.is_file():
+        raise BadInput(f"There is no file {path}.")
+    try:
+        with path.open("rb") as file, zipfile.ZipFile(file) as zipped:
+            members = zipped.infolist()
+            if unsafe := [member.filename for member in members if not _is_safe(member)]:
+                raise _damaged(path, f"it holds {unsafe[0][:200]!r}, which no backup does")
+            if (size := sum(member.file_size for member in members)) > shutil.disk_usage(folder).free:
+                raise Problem(f"{path} unpacks to {size // 2**20:,} MiB, more than the disk has free.")
+            manifest = msgspec.json.decode(zipped.read(MANIFEST), type=Manifest)
+            if manifest.format > FORMAT:
+                raise _newer(path)
+            if sorted(zipped.namelist()) != sorted([MANIFEST, STORE, *manifest.files]):
+                raise _damaged(path, "its files are not those that it lists")
+            for member in members:
+                unpacked = Path(zipped.extract(member, folder))
+                unpacked.chmod(0o600 | member.external_attr >> 16 & 0o100)
+                if changed := manifest.files.get(member.filename):
+                    os.utime(unpacked, (changed, changed))
+    except (*_DAMAGE, msgspec.DecodeError) as error:
+        raise _damaged(path, error) from error
+    except OSError as error:
+        raise Problem(f"Cannot unpack {path}: {error.strerror or error}. Nothing was changed.") from error
+    return manifest
+
+
+def _is_safe(member: zipfile.ZipInfo) -> bool:
+    name = member.filename
+    known = name in (MANIFEST, STORE, *FILES) or name.startswith(tuple(f"{folder}/" for folder in FOLDERS))
+    plain = stat.S_IFMT(member.external_attr >> 16) in (0, stat.S_IFREG)
+    return known and plain and not {"", ".", ".."} & set(name.split("/"))
+
+
+def _bring_up_to_date(saved: Connection, folder: Path, path: Path) -> None:
+    try:
+        with transaction(saved, write=False) as tx:
+            version = schema_version(saved) if dump.is_sound(tx) else 0
+    except StoreError:
+        version = 0
+    if not version:
+        raise _damaged(path, "its store cannot be read")
+    if version > len(MIGRATIONS):
+        raise _newer(path)
+    migrate(saved, folder)
+
+
+def _keep_database(home: Home, dotenv: Path) -> list[str]:
+    """The backup's .env must not lead this home to another store than the one that is being filled."""
+    if read_dotenv(dotenv).get(DATABASE_URL) in (None, home.secrets.get(DATABASE_URL)):
+        return []
+    lines = [
+        line.original.string.replace(line.key, f"OLD_{DATABASE_URL}", 1)
+        if line.key and line.key.upper() == DATABASE_URL
+        else line.original.string
+        for line in parse_stream(io.StringIO(dotenv.read_text(encoding="utf-8-sig")))
+    ]
+    dotenv.write_text("".join(lines), encoding="utf-8")
+    return [f"The backup's .env names another database. That line is now OLD_{DATABASE_URL}, which nothing reads."]
+
+
+def _place_files(home: Home, folder: Path, manifest: Manifest) -> list[str]:
+    notes = []
+    for name in manifest.files:
+        target = place_for(folder / name, home.path / name, "from-backup")
+        if target != home.path / name:
+            notes.append(f"This home's own {name} is kept. The backup's is {target}.")
+        if not target.exists():
+            copy_file(folder / name, target)
+    return notes
+
+
+def _fill_store(home: Home, source: Tx) -> list[str]:
+    notes = []
+    with contextlib.closing(connect(home)) as live, transaction(live, write=True) as target:
+        live.lock_schema()  # one restore at a time
+        _require_vacant(target, home)
+        if not dump.is_empty(target):
+            live.keep_copy(home.path, "before-restore")
+            notes.append("The store had other records than jobs. A copy of it is beside it, marked before-restore.")
+        dump.copy(source, target)
+    return notes
