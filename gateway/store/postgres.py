@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,10 +13,11 @@ from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 
-from cron.errors import BadInput
+from cron.errors import BadInput, Problem
+from cron.ids import long_id
 from gateway.store.tx import TOPICS, Contended, Row, StoreError
 
-LOCK_WAIT = "250ms"  # then the work goes behind the rest, in case the lock's holder is frozen
+LOCK_WAIT = "100ms"  # then the work goes behind the rest, in case the lock's holder is frozen
 SCHEMA_LOCK = 0x7469636B
 SETTLE_PAUSE = 0.25
 
@@ -24,7 +26,6 @@ _UNUSABLE = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     errors.IdleInTransactionSessionTimeout,
-    errors.ReadOnlySqlTransaction,
     errors.InsufficientPrivilege,
 )
 # So that a peer that vanished without a word is noticed.
@@ -36,25 +37,39 @@ _TCP = {
     "tcp_user_timeout": 30_000,
 }
 
+# A transaction that changed anything also numbers its connection's receipt, which settles a commit whose answer is
+# lost. pg_xact_status cannot: after a crash, the id of a transaction that never reached the disk is given out again.
+_RECEIPTS = """CREATE TABLE IF NOT EXISTS receipts (
+                   writer TEXT PRIMARY KEY, serial BIGINT NOT NULL, written_at TIMESTAMPTZ NOT NULL DEFAULT now())"""
+_SIGN = """WITH receipt AS (
+               INSERT INTO receipts SELECT ?, ? WHERE pg_current_xact_id_if_assigned() IS NOT NULL
+               ON CONFLICT (writer) DO UPDATE SET serial = excluded.serial, written_at = now() RETURNING 1)
+           SELECT EXISTS (SELECT FROM receipt) AS signed, CASE WHEN ? <> '' THEN pg_notify('tickpost', ?) END"""
+# A write, so that it waits for the transaction in doubt to end.
+_SETTLE = "INSERT INTO receipts VALUES (?, 0) ON CONFLICT (writer) DO UPDATE SET written_at = now() RETURNING serial"
+_TIDY = "DELETE FROM receipts WHERE writer = ? OR written_at < now() - interval '30 days'"
+
 
 class PostgresConnection:
     shared = True
 
     def __init__(self, url: str, lease: float) -> None:
-        try:
-            self._parameters: dict[str, Any] = {**_TCP, "application_name": "tickpost", **conninfo_to_dict(url)}
-        except psycopg.ProgrammingError:
-            # Not chained or quoted: the parser's message may hold the password.
-            raise BadInput(
-                "TICKPOST_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE."
-            ) from None
+        self._parameters: dict[str, Any] = {**_TCP, "application_name": "tickpost", **_parse(url)}
+        self._parameters["client_encoding"] = "UTF8"
         self._lease = lease
+        self._writer, self._serial = long_id(), 0
         self._writing = self._listening = False
         self._db = self._connect()
+        if (encoding := self._db.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            self.close()
+            raise BadInput(
+                f"The database's encoding is {encoding}, which cannot hold every message. "
+                "Use one made with: createdb --encoding=UTF8 --template=template0"
+            )
 
     def begin(self, write: bool) -> None:
         self._writing = write
-        statement = "BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        statement = f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ READ ONLY'}"
         try:
             self.change(statement)
         except StoreError:  # the server may have restarted since this connection was last used
@@ -62,30 +77,26 @@ class PostgresConnection:
             self.change(statement)
 
     def commit(self, topics: set[str]) -> None:
-        if not self._writing:
-            self.change("COMMIT")
-            return
-        sql = "SELECT pg_current_xact_id_if_assigned()::text AS id, CASE WHEN ? <> '' THEN pg_notify('tickpost', ?) END"
-        transaction_id = self.query(sql, [" ".join(topics)] * 2)[0]["id"]
+        signed = False
+        if self._writing:
+            self._serial += 1
+            signed = self.query(_SIGN, [self._writer, self._serial, *[" ".join(topics)] * 2])[0]["signed"]
         try:
             self.change("COMMIT")
         except StoreError:
-            if not transaction_id or not self._db.closed or not self._went_through(transaction_id):
+            if not signed or not self._went_through():
                 raise
 
-    def _went_through(self, transaction_id: str) -> bool:
-        """The answer to a commit was lost. Doing the work again unasked could do it twice."""
+    def _went_through(self) -> bool:
+        """Waits for the server, however long: work that is done again unasked could be done twice."""
         while True:
             try:
                 self._reconnect()
-                status = self.query("SELECT pg_xact_status(?::xid8) AS status", [transaction_id])[0]["status"]
-                if status != "in progress":
-                    return bool(status == "committed")
-            except errors.InvalidParameterValue:  # a server that crashed has never heard of it
+                return bool(self.query(_SETTLE, [self._writer])[0]["serial"] == self._serial)
+            except errors.UndefinedTable:  # it was the first migration
                 return False
             except StoreError:
-                pass
-            time.sleep(SETTLE_PAUSE)
+                time.sleep(SETTLE_PAUSE)
 
     def rollback(self) -> None:
         with contextlib.suppress(psycopg.Error):
@@ -104,14 +115,13 @@ class PostgresConnection:
             self._db.execute(sql.encode(), prepare=False)
 
     def tables(self) -> list[str]:
-        return [
-            row["tablename"]
-            for row in self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
-        ]
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename <> 'receipts'"
+        return [row["tablename"] for row in self.query(sql)]
 
     def lock_schema(self) -> None:
         self.change("SET LOCAL lock_timeout = 0")
         self.query("SELECT pg_advisory_xact_lock(?)", [SCHEMA_LOCK])
+        self.script(_RECEIPTS)
 
     def lease_clock(self) -> float:
         return float(self.query("SELECT extract(epoch FROM clock_timestamp()) AS now")[0]["now"])
@@ -140,15 +150,23 @@ class PostgresConnection:
             self.script(f'CREATE TABLE {schema}."{table}" AS TABLE "{table}"')
 
     def close(self) -> None:
+        if self._serial:
+            with contextlib.suppress(StoreError, psycopg.Error):
+                self.change(_TIDY, [self._writer])
         self._db.close()
 
     def _connect(self) -> psycopg.Connection[Row]:
-        with self._translating():
+        try:
             db = psycopg.connect(**self._parameters, autocommit=True, row_factory=dict_row)
-            # A frozen gateway's locks end with its lease.
-            sql = """SELECT set_config('lock_timeout', %s, false),
-                            set_config('idle_in_transaction_session_timeout', %s, false)"""
-            db.execute(sql, [LOCK_WAIT, str(min(round(self._lease * 1000), 2**31 - 1))])
+        except psycopg.Error as error:
+            raise _unusable(error) from error
+        with self._translating():
+            # A frozen gateway's locks end with its lease, also when it froze while reading a long answer.
+            sql = """SELECT set_config('lock_timeout', %(wait)s, false),
+                            set_config('idle_in_transaction_session_timeout', %(lease)s, false),
+                            set_config('tcp_user_timeout', %(lease)s, false),
+                            set_config('extra_float_digits', '1', false)"""
+            db.execute(sql, {"wait": LOCK_WAIT, "lease": str(min(round(self._lease * 1000), 2**31 - 1))})
         return db
 
     def _reconnect(self) -> None:
@@ -161,11 +179,29 @@ class PostgresConnection:
             yield
         except _CONTENDED as error:
             raise Contended("The store is busy: another gateway holds what this needs. Try again.") from error
+        except errors.ProgramLimitExceeded as error:  # no StoreError, which would be tried for ever
+            raise Problem(f"PostgreSQL cannot store this: {error.diag.message_primary}. Shorten it.") from error
+        except errors.ReadOnlySqlTransaction as error:
+            self._db.close()  # after a failover, the next connection may reach the new primary
+            raise _unusable(error) from error
         except _UNUSABLE as error:
-            cause = " ".join(str(error).split())
-            raise StoreError(
-                f"PostgreSQL cannot be used: {cause}. Check the server and TICKPOST_DATABASE_URL."
-            ) from error
+            raise _unusable(error) from error
+
+
+def _unusable(error: psycopg.Error) -> StoreError:
+    cause = " ".join(str(error).split()).rstrip(".")
+    return StoreError(f"PostgreSQL cannot be used: {cause}. Check the server and TICKPOST_DATABASE_URL.")
+
+
+def _parse(url: str) -> dict[str, Any]:
+    # With a bare @ or / in the password, a piece of it would pass for the host or the port, which errors quote.
+    if not re.match(r"\w+://[^@/]*(@[^?]*@|/[^?]*@)", url):
+        with contextlib.suppress(psycopg.ProgrammingError, UnicodeError):  # the parser's message quotes the address
+            return conninfo_to_dict(url)
+    raise BadInput(
+        "TICKPOST_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE. "
+        "In a password, write @ as %40, / as %2F and % as %25."
+    )
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,11 +1,16 @@
 """A PostgreSQL server of the tests' own, on loopback."""
 
+import contextlib
+import functools
 import itertools
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.fakes.server import claim_port
 
@@ -21,8 +26,8 @@ def find_programs():
 class Postgres:
     """Without `durable` it skips its syncs, which only a power cut would show."""
 
-    def __init__(self, durable=False):
-        self._programs, self._durable = find_programs(), durable
+    def __init__(self, durable=False, settings=""):
+        self._programs, self._settings = find_programs(), f"-c fsync={'on' if durable else 'off'} {settings}"
         self._user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
         self._schemas = itertools.count()
 
@@ -43,7 +48,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder} -c fsync={'on' if self._durable else 'off'}"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder} {self._settings}"
         self._run("pg_ctl", "--wait", "--log=log", f"--options={options}", "start")
 
     def stop(self):
@@ -62,3 +67,62 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata=data", *arguments]
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
+
+
+class Wire:
+    """A relay to the server that can fail: `url` is the same store, reached through it."""
+
+    def __init__(self, url):
+        address = urlsplit(url)
+        self._server = address.hostname, address.port
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = url.replace(f":{address.port}/", f":{self._listener.getsockname()[1]}/")
+        self.on_commit = None  # called once in place of passing on a COMMIT, with the function that would
+        self._connected, self._sockets = True, []
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._sockets.append(self._listener)
+        self.cut()
+
+    def cut(self):
+        self._connected = False
+        while self._sockets:
+            _hang_up(self._sockets.pop())
+
+    def mend(self):
+        self._connected = True
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                try:
+                    server = socket.create_connection(self._server)
+                except OSError:
+                    client.close()
+                    continue
+                self._sockets += [client, server]
+                for ends in ((client, server), (server, client)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with contextlib.suppress(OSError):
+            while (data := source.recv(65536)) and self._connected:
+                if self.on_commit and b"COMMIT\0" in data:
+                    act, self.on_commit = self.on_commit, None
+                    source.shutdown(socket.SHUT_RDWR)
+                    act(functools.partial(sink.sendall, data))
+                    break
+                sink.sendall(data)
+        _hang_up(source)
+        _hang_up(sink)
+
+
+def _hang_up(end):
+    with contextlib.suppress(OSError):
+        end.shutdown(socket.SHUT_RDWR)
+    end.close()
