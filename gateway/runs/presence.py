@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import time
 from datetime import datetime
 
 from cron import clock
@@ -11,7 +12,7 @@ from gateway import VERSION
 from gateway.home import Home
 from gateway.logs import log
 from gateway.loops import repeat
-from gateway.runs.recovery import clear_remains, recover
+from gateway.runs.recovery import Recovered, clear_remains, recover
 from gateway.store import gateways, locks
 from gateway.store.gateways import Gateway, ListenerHealth
 from gateway.store.service import Store
@@ -29,14 +30,19 @@ class Presence:
         self.listeners: dict[str, ListenerHealth] = {}
         self._news = asyncio.Event()
         self._lock: int | None = None
+        self._lease = home.settings.cron.lease
+        self._pace = min(self._lease / 4, LONGEST_BEAT)
+        self._joined = False
+        self._judges_from = 0.0  # monotonic
 
     async def join(self) -> None:
         if not self._store.shared:
             self._lock = locks.hold(locks.lock_of(self._home.path, self.id))
         await self.beat()
+        self._joined = True
 
     async def run(self) -> None:
-        await repeat("heartbeat", self.beat, self._news, min(self._home.settings.cron.lease / 4, LONGEST_BEAT))
+        await repeat("heartbeat", self.beat, self._news, self._pace)
 
     async def leave(self) -> None:
         try:
@@ -70,25 +76,40 @@ class Presence:
             listeners=dict(self.listeners),
         )
 
-        def renew(tx: Tx) -> None:
-            if not gateways.may_claim(tx, self.id):
-                tx.wake(*TOPICS)  # the lease had lapsed, and work was left waiting
-            gateways.renew(tx, me, self._home.settings.cron.lease)
+        def renew(tx: Tx) -> float | None:
+            left = gateways.lease_left(tx, self.id)
+            if left is None or left <= 0:
+                tx.wake(*TOPICS)  # work was left waiting
+            if self._joined and self._is_overdue(left):
+                # Before the commit, so that no look at the others can come between the two.
+                self._judges_from = time.monotonic() + self._lease / 2
+            gateways.renew(tx, me, self._lease)
+            return left
 
-        await self._store.write(renew)
+        if await self._store.write(renew) is None and self._joined:
+            log.warning("lease lost", cause="this gateway was silent for too long, and another took over its work")
 
     async def watch(self) -> None:
         """Apart from the beat, which must never wait for a lock that a frozen gateway holds."""
-        await repeat("recovery", self.recover, asyncio.Event(), min(self._home.settings.cron.lease / 4, LONGEST_BEAT))
+        await repeat("recovery", self.recover, asyncio.Event(), self._pace)
 
     async def recover(self) -> None:
-        recovered = await self._store.write(lambda tx: recover(tx, self._home))
-        if recovered.gateways or recovered.runs or recovered.deliveries:
+        recovered = await self._store.write(self._recover)
+        if recovered and (recovered.gateways or recovered.runs or recovered.deliveries):
             await asyncio.to_thread(clear_remains, self._home, recovered)
             gone = ", ".join(f"{each.host}:{each.pid}" for each in recovered.gateways)
             log.warning(
                 "took over", gone=gone or None, unknown_runs=len(recovered.runs), sends_in_doubt=recovered.deliveries
             )
+
+    def _recover(self, tx: Tx) -> Recovered | None:
+        """Whatever kept this gateway from the store may have kept the others too, so they get time to renew."""
+        if self._is_overdue(gateways.lease_left(tx, self.id)) or time.monotonic() < self._judges_from:
+            return None
+        return recover(tx, self._home)
+
+    def _is_overdue(self, lease_left: float | None) -> bool:
+        return lease_left is None or lease_left < self._lease / 2
 
     def _leave(self, tx: Tx) -> None:
         gateways.remove(tx, self.id)

@@ -1,5 +1,6 @@
 """The processes that hold work, their leases, and the duties that only one may have."""
 
+import math
 from datetime import datetime
 
 from msgspec import Struct
@@ -46,11 +47,17 @@ def living(tx: Tx) -> list[Gateway]:
     return [each for each in listing(tx) if each.resident and tx.connection.is_alive(each.id, each.lease_until, 0)]
 
 
+def lease_left(tx: Tx, gateway_id: str) -> float | None:
+    """In seconds, or None for a gateway that has been found dead. On SQLite a file lock stands in, and never lapses."""
+    if not tx.connection.shared:
+        return math.inf
+    until = tx.value("SELECT lease_until FROM gateways WHERE id = ?", gateway_id)
+    return None if until is None else float(until) - tx.connection.lease_clock()
+
+
 def may_claim(tx: Tx, gateway_id: str) -> bool:
     """A gateway whose lease has lapsed takes no new work until it has renewed it."""
-    if not tx.connection.shared:
-        return True
-    return bool(tx.value("SELECT lease_until > ? FROM gateways WHERE id = ?", tx.connection.lease_clock(), gateway_id))
+    return (lease_left(tx, gateway_id) or 0) > 0
 
 
 def remove_dead(tx: Tx, grace: float) -> list[Gateway]:
@@ -69,5 +76,9 @@ def remove(tx: Tx, gateway_id: str) -> None:
 
 def take_duty(tx: Tx, name: str, gateway_id: str) -> bool:
     """Whether this gateway has the duty now. It passes on when its holder stops or is found dead."""
-    tx.run("INSERT INTO duties SELECT ?, id FROM gateways WHERE id = ? ON CONFLICT DO NOTHING", name, gateway_id)
-    return bool(tx.value("SELECT gateway FROM duties WHERE name = ?", name) == gateway_id)
+    if holder := tx.value("SELECT gateway FROM duties WHERE name = ?", name):
+        return bool(holder == gateway_id)
+    # Locked, or being found dead just now would break the foreign key.
+    if not tx.rows("SELECT 1 FROM gateways WHERE id = ? FOR NO KEY UPDATE", gateway_id):
+        return False
+    return tx.insert("duties", {"name": name, "gateway": gateway_id}, "ON CONFLICT DO NOTHING")
