@@ -1,0 +1,95 @@
+"""Is everything all right? The installation's health, and each job with its latest runs."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from cron.job import Job
+from cron.run import RunStatus, Silent
+from gateway.commands import status
+from gateway.commands.context import Context, page, storable
+from gateway.commands.views import _WORST_FIRST
+from gateway.store import board, deliveries, jobs
+from gateway.store.board import Trouble
+from gateway.store.tx import load
+
+Shelf = Literal["all", "trouble", "scheduled", "paused", "completed"]
+Concern = Literal["gateway", "platform", "jobs", "lost", "backlog"]
+
+STRIP = 12
+
+
+class Health(Struct):
+    concerns: list[Concern]  # gravest first; none when all is well
+    status: status.Status
+    troubled: int  # jobs, leaving out those whose only trouble has been acknowledged
+    acknowledged: int
+    lost: dict[str, int]  # in the last 24 hours, by status
+
+
+class Mark(Struct):
+    """A run, and what became of its messages."""
+
+    id: str
+    status: RunStatus
+    silent: Silent | None
+    created_at: datetime
+    delivery: deliveries.Status | None  # of the one that fared worst
+
+
+class Line(Struct):
+    job: Job
+    trouble: Trouble | None
+    marks: list[Mark]  # oldest first
+
+
+class Board(Struct):
+    lines: list[Line]
+    counts: dict[str, int]  # how many match the search, on each shelf
+
+
+def health(ctx: Context) -> Health:
+    ctx.require_admin("see the overview")
+    found, tally = status.status(ctx), board.tally(ctx.tx)
+    acknowledged = sum(count for _, trouble, count in tally if trouble == "acknowledged")
+    troubled = sum(count for _, trouble, count in tally if trouble) - acknowledged
+    oldest = found.outbox_oldest_at
+    signs: dict[Concern, object] = {
+        "gateway": not found.running,
+        "platform": any(each.send_error or each.listen_error for each in found.platforms),
+        "jobs": troubled,
+        "lost": found.lost_today,
+        "backlog": oldest and ctx.tx.now - oldest > board.STUCK_AFTER,
+    }
+    lost = board.lost_since(ctx.tx, ctx.tx.now - timedelta(days=1))
+    return Health([concern for concern, sign in signs.items() if sign], found, troubled, acknowledged, lost)
+
+
+def listing(ctx: Context, *, shelf: Shelf = "all", search: str = "", limit: int = 50, offset: int = 0) -> Board:
+    """The troubled come first. A job whose record is damaged is a warning."""
+    ctx.require_admin("see the overview")
+    page(limit, offset)
+    search = storable(search, "search")[:200]
+    counts = Counter[str]()
+    for state, trouble, count in board.tally(ctx.tx, search):
+        counts.update({"all": count, state: count, "trouble": count if trouble else 0})
+    only = None if shelf == "all" or shelf == "trouble" else shelf
+    lines = []
+    for job_id, trouble in board.ranked(
+        ctx.tx, state=only, troubled=shelf == "trouble", search=search, limit=limit, offset=offset
+    ):
+        try:
+            if job := jobs.get(ctx.tx, job_id):
+                lines.append(Line(job, trouble, _marks(ctx, job_id)))
+        except jobs.DamagedJob as damaged:
+            ctx.warnings.append(str(damaged))
+    return Board(lines, counts)
+
+
+def _marks(ctx: Context, job_id: str) -> list[Mark]:
+    return [
+        load(Mark, row | {"delivery": min(row["sent"], key=_WORST_FIRST.index, default=None)})
+        for row in board.recent_runs(ctx.tx, job_id, STRIP)
+    ]

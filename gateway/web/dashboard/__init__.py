@@ -1,0 +1,57 @@
+"""The dashboard: pages made on the server, for the operator's browser."""
+
+from pathlib import Path
+
+from aiohttp import web
+
+from cron.errors import NotFound
+from gateway.commands.calling import Caller
+from gateway.web.dashboard import actions, editing, guard, pages
+from gateway.web.dashboard.visit import Visit
+
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {"dashboard.css": "text/css", "dashboard.js": "text/javascript"}
+
+_ROUTES: list[tuple[str, str, guard.Page]] = [
+    ("GET", "/", pages.home),
+    ("GET", "/jobs", pages.home),
+    ("GET", "/jobs/new", editing.show_form),
+    ("POST", "/jobs/new", editing.save),
+    ("GET", "/jobs/{id}", pages.job),
+    ("GET", "/jobs/{id}/edit", editing.show_form),
+    ("POST", "/jobs/{id}/edit", editing.save),
+    ("GET", "/jobs/{id}/remove", pages.removal),
+    ("POST", "/jobs/{id}/{verb:run|cancel|pause|resume|remove}", actions.on_job),
+    ("GET", "/preview", editing.preview),
+    ("GET", "/runs", pages.run_list),
+    ("GET", "/runs/{id}", pages.run),
+    ("GET", "/deliveries", pages.delivery_list),
+    ("POST", "/deliveries/retry", actions.retry_all),
+    ("GET", "/deliveries/{id}", pages.delivery),
+    ("POST", "/deliveries/{id}/{verb:retry|cancel}", actions.on_delivery),
+    ("GET", "/incidents", pages.incident_list),
+    ("POST", "/incidents/{id}/acknowledge", actions.acknowledge),
+    ("POST", "/signout", guard.sign_out),
+]
+
+
+def add_dashboard(app: web.Application, caller: Caller) -> None:
+    """Only sign-in, with the stylesheet and the script that it needs, answers without a session."""
+    for name in _TYPES:
+        app.router.add_get(f"/static/{name}", _static)
+    app.router.add_get("/signin", guard.handler(caller, guard.show_link, public=True))
+    app.router.add_post("/signin", guard.handler(caller, guard.sign_in, public=True))
+    for method, path, page in _ROUTES:
+        app.router.add_routes([web.route(method, path, guard.handler(caller, page))])
+    rest = "/{rest:(?:(?:jobs|runs|deliveries|incidents|preview|signout|static)(?:/.*)?)?}"
+    app.router.add_route("*", rest, guard.handler(caller, _missing))
+
+
+async def _static(request: web.Request) -> web.FileResponse:
+    name = request.path.rpartition("/")[2]
+    headers = {"Content-Type": f"{_TYPES[name]}; charset=utf-8", "Cache-Control": "no-cache"}
+    return web.FileResponse(_STATIC / name, headers=headers)
+
+
+async def _missing(visit: Visit) -> web.Response:
+    raise NotFound("There is no page at this address.")

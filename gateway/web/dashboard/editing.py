@@ -1,0 +1,90 @@
+"""Creating and editing a job, and previewing a schedule as it is typed."""
+
+from itertools import islice
+from typing import Any
+
+from aiohttp import web
+
+from cron.errors import BadInput, NotFound, Problem
+from gateway.commands import jobs
+from gateway.commands.context import Context, storable
+from gateway.commands.options import JobOptions
+from gateway.web.dashboard import fields
+from gateway.web.dashboard.actions import warn_if_no_gateway
+from gateway.web.dashboard.visit import Visit
+
+SCRIPTS_OFFERED = 200
+
+
+async def show_form(visit: Visit) -> web.Response:
+    if not visit.id:
+        return await _form(visit, fields.BLANK, fields.digests(fields.BLANK))
+    values = await visit.read(lambda ctx: fields.values_of(ctx, jobs.show(ctx, visit.id)))
+    return await _form(visit, values, fields.digests(values))
+
+
+async def save(visit: Visit) -> web.Response:
+    typed = {name: visit.form.get(name, "") for name in fields.FIELDS}
+    carried = visit.form.get("opened", "").split()
+    if len(carried) != len(fields.FIELDS):
+        raise BadInput("That form is from another version of Tickpost. Reload its page and try again.")
+    opened = dict(zip(fields.FIELDS, carried, strict=True))
+    options = fields.changes(typed, opened)
+
+    def command(ctx: Context) -> tuple[str, str]:
+        if visit.id and options == JobOptions():
+            return ctx.job(visit.id).id, "Nothing was changed."
+        job = jobs.edit(ctx, visit.id, options) if visit.id else jobs.create(ctx, options)
+        warn_if_no_gateway(ctx)
+        return job.id, f'{"Saved" if visit.id else "Created"} "{job.name}".'
+
+    try:
+        job_id, done = await visit.write(command)
+    except Problem as problem:
+        return await _form(visit, typed, opened, problem)
+    visit.tell("done", done)
+    return visit.redirect(f"jobs/{job_id}")
+
+
+async def preview(visit: Visit) -> web.Response:
+    found = await visit.read(
+        lambda ctx: _preview(ctx, visit.query("job"), visit.query("schedule"), visit.query("timezone"))
+    )
+    return await visit.page("preview", **found)
+
+
+def _preview(ctx: Context, handle: str, schedule: str, zone: str) -> dict[str, Any]:
+    """A saved schedule that is left alone keeps its next time, so that is the one to show."""
+    if not schedule:
+        return {"preview": None, "doubt": None}
+    try:
+        job, zone = ctx.job(handle) if handle else None, storable(zone, "time zone") or ctx.zone
+        if job and job.next_run_at and (job.schedule, job.timezone) == (schedule, zone):
+            return {"preview": jobs.outlook(ctx, job.id).schedule, "doubt": None}
+        return {"preview": jobs.preview(storable(schedule, "schedule"), zone, ctx.tx.now), "doubt": None}
+    except (BadInput, NotFound) as problem:
+        return {"preview": None, "doubt": str(problem)}
+
+
+async def _form(
+    visit: Visit, values: dict[str, str], opened: dict[str, str], problem: Problem | None = None
+) -> web.Response:
+    """Shows what was typed even if the job has gone meanwhile."""
+    home = visit.caller.home
+    at = problem.field if isinstance(problem, BadInput) and problem.field in fields.FIELDS else None
+    schedule = "" if at in ("schedule", "timezone") else values["schedule"].strip()
+    scripts = (path.name for path in islice(home.scripts.glob("[!.]*"), SCRIPTS_OFFERED) if path.is_file())
+    return await visit.page(
+        "form",
+        400 if problem else 200,
+        job_id=visit.id,
+        main={field.name: field for field in fields.MAIN},
+        groups=fields.GROUPS,
+        blank=fields.BLANK,
+        values=values,
+        opened=" ".join(opened.values()),
+        error=problem and home.secrets.redact(str(problem)),
+        at=at,
+        scripts=sorted(scripts),
+        **await visit.read(lambda ctx: _preview(ctx, visit.id, schedule, values["timezone"].strip())),
+    )

@@ -1,0 +1,143 @@
+"""The pages that only show. Each reads all that it needs in one transaction."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from aiohttp import web
+
+from cron.errors import BadInput, NotFound
+from cron.run import RunStatus
+from gateway.commands import deliveries, incidents, jobs, overview, runs, why
+from gateway.commands.context import Context
+from gateway.commands.views import DeliveryView
+from gateway.store.deliveries import Status
+from gateway.store.jobs import DamagedJob
+from gateway.web.dashboard import fields, plots
+from gateway.web.dashboard.visit import Visit
+
+ROWS = 50
+RUNS_OF_A_JOB = 10
+INCIDENTS_AT_HOME = 3
+INCIDENTS = 200
+MESSAGES_OF_A_RUN = 5  # whose attempts a job's page shows
+
+Values = dict[str, Any]
+
+
+async def home(visit: Visit) -> web.Response:
+    shelf, offset = visit.choice("show", get_args(overview.Shelf)) or "all", visit.offset(ROWS)
+
+    def look(ctx: Context) -> Values:
+        board = overview.listing(ctx, shelf=shelf, search=visit.query("q"), limit=ROWS, offset=offset)
+        try:
+            unresolved = incidents.listing(ctx, resolved=False, limit=INCIDENTS)
+        except DamagedJob as damaged:
+            unresolved = []
+            ctx.warnings.append(str(damaged))
+        return {
+            "health": overview.health(ctx),
+            "board": board,
+            "incidents": [each for each in unresolved if each.state == "open"][:INCIDENTS_AT_HOME],
+            "paging": _paging(offset, ROWS, len(board.lines), offset + ROWS < board.counts[shelf], board.counts[shelf]),
+        }
+
+    return await visit.page("home", shelf=shelf, **await visit.read(look))
+
+
+async def job(visit: Visit) -> web.Response:
+    offset = visit.offset(RUNS_OF_A_JOB)
+
+    def look(ctx: Context) -> Values:
+        found = jobs.show(ctx, visit.id)
+        latest = runs.listing(ctx, found.id, limit=plots.BARS, brief=True)
+        listed = runs.listing(ctx, found.id, limit=RUNS_OF_A_JOB + 1, offset=offset, brief=True)
+        shown = [runs.detail(ctx, run.id) for run in listed[:RUNS_OF_A_JOB]]
+        story = why.why(ctx, found.id)
+        return {
+            "job": found,
+            "zone": found.timezone,
+            "why": story,
+            "busy": any(run.finished_at is None for run in latest),
+            "outlook": jobs.outlook(ctx, found.id),
+            "settings": fields.set_on(fields.values_of(ctx, found)),
+            "runs": shown,
+            "attempts": _attempts(ctx, [each for run in shown for each in run.deliveries[:MESSAGES_OF_A_RUN]]),
+            "plots": [plots.durations(latest), *([] if found.no_agent else [plots.costs(latest)])],
+            "paging": _paging(offset, RUNS_OF_A_JOB, len(shown), len(listed) > len(shown)),
+        }
+
+    return await visit.page("job", **await visit.read(look))
+
+
+async def removal(visit: Visit) -> web.Response:
+    return await visit.page("remove", job=await visit.read(lambda ctx: jobs.show(ctx, visit.id)))
+
+
+async def run_list(visit: Visit) -> web.Response:
+    status, offset = visit.choice("status", get_args(RunStatus)), visit.offset(ROWS)
+
+    def look(ctx: Context) -> list[Any]:
+        return runs.listing(ctx, visit.query("job"), status=status, limit=ROWS + 1, offset=offset, brief=True)
+
+    return await _filtered(visit, "runs", look, offset, get_args(RunStatus))
+
+
+async def run(visit: Visit) -> web.Response:
+    def look(ctx: Context) -> Values:
+        found = runs.detail(ctx, visit.id)
+        return {"run": found, "zone": ctx.job(found.job_id).timezone, "attempts": _attempts(ctx, found.deliveries)}
+
+    return await visit.page("run", **await visit.read(look))
+
+
+async def delivery_list(visit: Visit) -> web.Response:
+    status, offset = visit.choice("status", get_args(Status)), visit.offset(ROWS)
+
+    def look(ctx: Context) -> list[Any]:
+        job, target = visit.query("job"), visit.query("target")
+        return deliveries.listing(ctx, job=job, status=status, target=target or None, limit=ROWS + 1, offset=offset)
+
+    return await _filtered(visit, "deliveries", look, offset, get_args(Status))
+
+
+async def delivery(visit: Visit) -> web.Response:
+    def look(ctx: Context) -> Values:
+        found = deliveries.show(ctx, visit.id)
+        return {"delivery": found, "names": runs.job_names(ctx, [found.job_id])}
+
+    return await visit.page("delivery", **await visit.read(look))
+
+
+async def incident_list(visit: Visit) -> web.Response:
+    found = await visit.read(lambda ctx: incidents.listing(ctx, limit=INCIDENTS + 1))
+    return await visit.page("incidents", incidents=found[:INCIDENTS], more=len(found) > INCIDENTS)
+
+
+async def _filtered(
+    visit: Visit, template: str, listing: Callable[[Context], list[Any]], offset: int, statuses: tuple[str, ...]
+) -> web.Response:
+    """A filter that names nothing keeps its page, so that it can be corrected."""
+
+    def look(ctx: Context) -> Values:
+        try:
+            found, error = listing(ctx), None
+        except (BadInput, NotFound) as problem:
+            found, error = [], str(problem)
+        rows = found[:ROWS]
+        return {
+            "rows": rows,
+            "error": error,
+            "names": runs.job_names(ctx, [each.job_id for each in rows]),
+            "paging": _paging(offset, ROWS, len(rows), len(found) > ROWS),
+        }
+
+    values = await visit.read(look)
+    return await visit.page(template, 400 if values["error"] else 200, statuses=statuses, **values)
+
+
+def _attempts(ctx: Context, sent: list[DeliveryView]) -> dict[str, deliveries.DeliveryDetail]:
+    return {each.id: deliveries.show(ctx, each.id) for each in sent}
+
+
+def _paging(offset: int, size: int, shown: int, more: bool, total: int | None = None) -> Values:
+    return {"number": offset // size + 1, "first": offset + 1, "last": offset + shown, "more": more, "total": total}

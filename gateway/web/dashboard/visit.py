@@ -1,0 +1,141 @@
+"""One request from a browser: calling commands for it, and answering with a page or a redirect."""
+
+import asyncio
+import base64
+import hmac
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from cron import clock
+from cron.errors import BadInput
+from gateway.commands.calling import Caller
+from gateway.commands.context import Actor, Context
+from gateway.web.dashboard.wording import templates
+
+T = TypeVar("T")
+Notice = tuple[Literal["done", "warning", "error"], str]
+
+_NOTICE_COOKIE = "tickpost_notice"
+_NOTICE_BYTES = 2800  # in base64, that is as much as a cookie holds
+_OWN_PAGE = re.compile(r"(?:(?:jobs|runs|deliveries|incidents)(?:/[\w-]+)?)?(?:\?[!-~]*)?", re.ASCII)
+
+
+@dataclass
+class Visit:
+    request: web.Request
+    caller: Caller
+    cookie: str = ""  # the name of the session's
+    session: str | None = None
+    form: dict[str, str] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.request.match_info.get("id", "")
+
+    @property
+    def root(self) -> str:
+        """Addresses are relative, so that a proxy may put the dashboard under a path."""
+        return "../" * (self.request.rel_url.raw_path.count("/") - 1) or "./"
+
+    @property
+    def csrf(self) -> str:
+        return self._sign("form")
+
+    @property
+    def secure(self) -> bool:
+        """Of a form whose origin has been checked. Behind a proxy, the request's own scheme says nothing."""
+        return self.request.headers.get("Origin", "").startswith("https://")
+
+    async def read(self, command: Callable[[Context], T]) -> T:
+        return self._noted(*await self.caller.read(Actor(), command))
+
+    async def write(self, command: Callable[[Context], T]) -> T:
+        return self._noted(*await self.caller.write(Actor(), command))
+
+    def query(self, name: str) -> str:
+        return self.request.query.get(name, "").strip()
+
+    def choice(self, name: str, choices: tuple[T, ...]) -> T | None:
+        if not (given := self.query(name).lower()):
+            return None
+        if (found := next((each for each in choices if each == given), None)) is None:
+            raise BadInput(f'The {name} cannot be "{given[:100]}". Choose from: {", ".join(map(str, choices))}.', name)
+        return found
+
+    def offset(self, size: int) -> int:
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", number := self.query("page") or "1"):
+            raise BadInput("The page must be a whole number from 1 up.", "page")
+        return (int(number) - 1) * size
+
+    def tell(self, kind: Literal["done", "warning", "error"], text: str) -> None:
+        self.notices.insert(0, (kind, self.caller.home.secrets.redact(text)))
+
+    async def page(self, template: str, status: int = 200, /, **values: Any) -> web.Response:
+        # The script's own requests leave a notice for the page that the person is about to see.
+        carried = [] if "X-Requested-With" in self.request.headers else self._carried()
+        shared = {
+            "root": self.root,
+            "back": self.request.rel_url.raw_path_qs.removeprefix("/"),
+            "section": self.request.path.split("/")[1] or "jobs",
+            "csrf": self.session and self.csrf,
+            "carried": carried,
+            "notices": list(dict.fromkeys(self.notices)),
+            "query": self.request.query,
+            "link": self._link,
+            "now": clock.now(),
+            "zone": self.caller.home.settings.zone,
+        }
+        text = await asyncio.to_thread(lambda: templates.get_template(f"{template}.html").render(shared | values))
+        response = web.Response(
+            body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
+        )
+        if carried:
+            response.del_cookie(_NOTICE_COOKIE)
+        return response
+
+    def redirect(self, to: str) -> web.Response:
+        """The notices go along, signed: any other port of this host could set the cookie."""
+        response = web.Response(status=303, headers={"Location": self.root + to})
+        kept = [(kind, text[:500]) for kind, text in dict.fromkeys(self.notices)]
+        while len(packed := msgspec.json.encode(kept)) > _NOTICE_BYTES:
+            kept.pop()
+        if kept:
+            text = base64.urlsafe_b64encode(packed).decode().rstrip("=")
+            self.set_cookie(response, _NOTICE_COOKIE, f"{text}.{self._sign(f'notice {text}')}", 60)
+        return response
+
+    def go_back(self) -> web.Response:
+        back = self.form.get("back", "")
+        return self.redirect(back if _OWN_PAGE.fullmatch(back) else "")
+
+    def set_cookie(self, response: web.Response, name: str, value: str, seconds: int) -> None:
+        response.set_cookie(name, value, max_age=seconds, httponly=True, samesite="Lax", secure=self.secure)
+
+    def _link(self, **changes: object) -> str:
+        """This page with another query, from its first page of results unless one is named."""
+        here = self.request.rel_url
+        query = {name: str(value) for name, value in {**here.query, "page": None, **changes}.items() if value}
+        return self.root + here.with_query(query).raw_path_qs.removeprefix("/")
+
+    def _noted(self, result: T, warnings: list[str]) -> T:
+        self.notices += [("warning", self.caller.home.secrets.redact(text)) for text in warnings]
+        return result
+
+    def _carried(self) -> list[Notice]:
+        text, _, signature = self.request.cookies.get(_NOTICE_COOKIE, "").partition(".")
+        if not self.session or not same(signature, self._sign(f"notice {text}")):
+            return []
+        return msgspec.json.decode(base64.urlsafe_b64decode(text + "=="), type=list[Notice])
+
+    def _sign(self, text: str) -> str:
+        return hmac.new((self.session or "").encode(), text.encode(errors="replace"), "sha256").hexdigest()
+
+
+def same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())

@@ -1,0 +1,99 @@
+"""The templates, and how they put times, amounts and statuses into words and marks."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import jinja2
+import msgspec
+from markupsafe import Markup, escape
+
+from cron import clock
+from cron.durations import rough
+from gateway.commands.overview import Mark
+from gateway.commands.views import RunView, worst
+
+
+class Look(NamedTuple):
+    """Each status has a glyph as well as a colour."""
+
+    word: str
+    glyph: str
+    tone: str
+
+
+RUNS = {
+    "claimed": Look("waiting to start", "clock", "busy"),
+    "running": Look("running", "play", "busy"),
+    "completed": Look("completed", "tick", "good"),
+    "silent": Look("silent", "ring", "good"),
+    "failed": Look("failed", "cross", "bad"),
+    "unknown": Look("cut off", "query", "doubt"),
+    "skipped": Look("skipped", "skip", "idle"),
+    "cancelled": Look("cancelled", "slash", "idle"),
+}
+DELIVERIES = {
+    None: Look("nothing to send", "dot", "none"),
+    "held": Look("held", "clock", "busy"),
+    "pending": Look("pending", "clock", "busy"),
+    "sending": Look("sending", "play", "busy"),
+    "delivered": Look("delivered", "arrow", "good"),
+    "duplicate": Look("duplicate", "equal", "good"),
+    "merged": Look("merged", "equal", "good"),
+    "failed": Look("failed", "cross", "bad"),
+    "unconfirmed": Look("unconfirmed", "query", "doubt"),
+    "cancelled": Look("cancelled", "slash", "idle"),
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:,.{4 if cost < 1 else 2}f}"
+
+
+def _run_look(run: RunView | Mark) -> Look:
+    return RUNS["silent" if run.silent else run.status]
+
+
+def _sent_look(run: RunView) -> Look:
+    delivery = worst(run.deliveries)
+    return DELIVERIES[delivery.status if delivery else None]
+
+
+def _took(start: datetime | None, end: datetime | None) -> str:
+    return rough(((end or clock.now()) - start).total_seconds()) if start else ""
+
+
+def _prose(text: str) -> Markup:
+    """A command's sentence, with what it put in backticks as code."""
+    pieces = re.split(r"`([^`\n]{1,200})`", text)
+    return Markup().join(Markup("<code>%s</code>") % each if n % 2 else escape(each) for n, each in enumerate(pieces))
+
+
+def _pretty(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value)).decode()
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("gateway.web.dashboard"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals.update(RUNS=RUNS, DELIVERIES=DELIVERIES, Look=Look, took=_took)
+templates.filters.update(
+    counted=count,
+    dollars=dollars,
+    local=clock.local,
+    relative=clock.relative,
+    run_look=_run_look,
+    sent_look=_sent_look,
+    prose=_prose,
+    pretty=_pretty,
+    number="{:,}".format,
+)
