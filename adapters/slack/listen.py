@@ -32,6 +32,7 @@ STEADY = 30.0  # a connection that lasted this long starts the backoff afresh
 TOKEN_CHECK = 30.0  # in HTTP mode, the only sign of life while nobody writes
 LOOKUP = 1.0  # of the three seconds that Slack allows for an acknowledgement
 REMEMBERED = 1000
+REMEMBERED_FOR = 3600  # seconds at the most, since people travel
 REACTION = "eyes"
 MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
 
@@ -106,10 +107,7 @@ class SlackListener:
         return await download(self._api, self._bot_token, self._base_url, upload, limit)
 
     async def zone_of(self, user: str) -> str | None:
-        with suppress(Failure, TimeoutError):
-            async with asyncio.timeout(5):
-                return (await self._api.call("users.info", user=user)).get("user", {}).get("tz") or None
-        return None
+        return (await self._look_up("users.info", user=user)).get("user", {}).get("tz") or None
 
     async def close(self) -> None:
         if self._background:
@@ -207,7 +205,7 @@ class SlackListener:
 
     async def _look_up(self, method: str, **arguments: str) -> Json:
         """Slack's answer, remembered; empty if it fails or is slow. Callers share one task, and so keep their order."""
-        key = f"{method} {arguments}"
+        key = f"{method} {arguments} {time.monotonic() // REMEMBERED_FOR}"
 
         async def ask() -> Json:
             with suppress(Failure, TimeoutError):

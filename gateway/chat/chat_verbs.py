@@ -1,0 +1,74 @@
+"""The verbs about the gateway, the person and the conversation."""
+
+from cron import clock
+from gateway.chat.request import Request
+from gateway.chat.wording import counted, lines, moment
+from gateway.commands import people
+from gateway.commands import status as status_commands
+from gateway.commands.status import PlatformView
+from gateway.delivery.compose import Draft
+from gateway.store import history, turns
+
+
+def status(request: Request) -> Draft:
+    ctx, prefix = request.ctx, request.prefix
+    found = status_commands.status(ctx)
+    text = lines(
+        "The gateway is ticking." if found.running else "⚠️ The tick has stalled, so no job starts.",
+        f"{'Jobs' if ctx.actor.role == 'admin' else 'Your jobs'}: {found.jobs:,}",
+        (found.runs_running or found.runs_waiting) and f"Runs: {found.runs_running} now, {found.runs_waiting} waiting",
+        found.next_run_at and f"Next run: {moment(found.next_run_at, ctx.zone, ctx.tx.now)}",
+        found.outbox and f"Outbox: {found.outbox:,} waiting",
+        *(_platform(request, each) for each in found.platforms),
+        found.lost_today and f"⚠️ {counted(found.lost_today, 'message')} not delivered in 24h: {prefix}deliveries",
+        found.open_incidents and f"⚠️ {counted(found.open_incidents, 'open incident')}: {prefix}cron incidents",
+    )
+    return Draft(text)
+
+
+def _platform(request: Request, platform: PlatformView) -> str:
+    heard = platform.last_success_at and f"heard {clock.relative(platform.last_success_at, request.ctx.tx.now)}"
+    return lines(
+        f"{platform.name.title()}: {heard or 'not heard from'}",
+        platform.listen_error and f"⚠️ Not listening: {platform.listen_error}",
+        platform.send_error and f"⚠️ Sending is paused: {platform.send_error}",
+    )
+
+
+def whoami(request: Request) -> Draft:
+    ctx, inbound = request.ctx, request.inbound
+    text = lines(
+        f"{inbound.user_name}, {'an admin' if ctx.actor.role == 'admin' else 'a member'}",
+        f"Your id: {inbound.user}",
+        f"This chat: {inbound.chat}",
+        f"Time zone: {ctx.zone}",
+    )
+    return Draft(text)
+
+
+def sethome(request: Request) -> Draft:
+    platform = request.inbound.chat.platform
+    return Draft(f"This chat ({people.set_home(request.ctx)}) is now the home channel: --deliver {platform} goes here.")
+
+
+def new(request: Request) -> Draft:
+    tx, chat = request.ctx.tx, request.inbound.chat
+    turns.keep_out_of_history(tx, str(chat))
+    history.forget(tx, str(chat))
+    threads = chat.platform == "slack" and not chat.thread and not request.inbound.direct
+    hint = threads and "Each thread is a conversation of its own: to clear one, mention me there with “new”."
+    return Draft(lines("Starting afresh. Your jobs are not affected.", hint))
+
+
+def stop(request: Request) -> Draft:
+    """An admin stops anyone here. Slack's slash command cannot be typed in a thread, so one's own stop in those too."""
+    ctx, chat = request.ctx, request.inbound.chat
+    running, waiting = turns.stop(ctx.tx, conversation=str(chat), person=ctx.only_of)
+    if chat.platform == "slack" and not chat.thread:
+        in_threads = turns.stop(ctx.tx, within=str(chat), person=ctx.actor.id)
+        running, waiting = running + in_threads[0], waiting + in_threads[1]
+    if not running and not waiting:
+        return Draft(f"I am not working on anything for you here. To stop a job: {request.prefix}cron cancel JOB")
+    return Draft(
+        "Stopped." + (f" I also dropped {counted(waiting, 'waiting message')}." if running and waiting else "")
+    )

@@ -1,0 +1,181 @@
+"""Accepting a message: one commit holds its key, and either a command's effect and answer or a queued turn."""
+
+import asyncio
+from datetime import timedelta
+from functools import partial
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
+
+from adapters.inbound import Inbound, Listener
+from cron import clock
+from cron.errors import Problem
+from cron.ids import long_id
+from gateway.access import role_of
+from gateway.chat.request import actor_of, answer, person_of
+from gateway.chat.routing import Command, Mistake, Route, Words, route
+from gateway.chat.verbs import perform, read_request
+from gateway.chat.wording import clip, prefix_on, respell, snippet
+from gateway.commands import people
+from gateway.commands.context import Context
+from gateway.delivery.compose import Draft
+from gateway.delivery.directory import UnknownName
+from gateway.delivery.names import write_with_names
+from gateway.home import Home
+from gateway.logs import log
+from gateway.loops import Tasks
+from gateway.runs.crew import Crew
+from gateway.store import facts, inbox, turns
+from gateway.store.turns import Turn
+from gateway.store.tx import StoreError, Tx
+
+MINUTE = timedelta(minutes=1)
+MAX_WAITING = 50  # turns in one conversation
+LONGEST_REFUSAL = 1500
+NAME_PATIENCE = 1.0  # of Slack's three seconds; the listener and the person's zone may take the rest
+
+
+class Intake:
+    def __init__(self, crew: Crew) -> None:
+        self._home, self._store, self._senders = crew.home, crew.store, crew.senders
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._lookups = Tasks("looking up a channel")
+
+    async def accept(self, inbound: Inbound, listener: Listener) -> None:
+        person = person_of(inbound)
+        # A person's messages keep their order, though Slack's come side by side and PostgreSQL has several writers.
+        async with self._queues.setdefault(person, asyncio.Lock()):
+            try:
+                meant = route(inbound, prefix_on(self._home, inbound.chat.platform))
+                timed = isinstance(meant, Command) and meant.verb.name not in ("help", "stop", "new")
+                zone = await listener.zone_of(inbound.user) if timed else None
+                fate = await self._commit(partial(take, self._home, inbound, meant, zone))
+            except StoreError:
+                raise
+            except Exception:  # the platform would offer it again for ever, and hold up everything behind it
+                log.exception("message set aside", person=person, key=inbound.key)
+            else:
+                say = log.info if fate in ("given a pairing code", "too old") else log.debug
+                say(f"message {fate}", person=person, chat=inbound.chat)
+
+    async def close(self) -> None:
+        await self._lookups.cancel()
+
+    async def _commit(self, work: "partial[str]") -> str:
+        try:
+            return await self._store.write(work)
+        except UnknownName as unknown:
+            refusal = f"Slack is slow to find {unknown.name}. Try again in a moment, or write slack:CHANNEL_ID."
+
+        async def with_names() -> None:
+            nonlocal refusal
+            try:
+                await write_with_names(self._home, self._store, self._senders, work)
+            except Problem as problem:
+                refusal = str(problem)
+
+        # A slow look-up goes on, for the next try. Whichever of the two commits comes second finds the key.
+        await asyncio.wait([self._lookups.start(with_names())], timeout=NAME_PATIENCE)
+        return await self._store.write(partial(work, no_name=refusal))
+
+
+def take(home: Home, inbound: Inbound, meant: Route, zone: str | None, tx: Tx, no_name: str | None = None) -> str:
+    """The one door for everything that people send. Gives the message's fate, for the log."""
+    person, limits = person_of(inbound), home.settings.chat
+    if (role := role_of(tx, home, person)) is None:
+        return _meet_stranger(tx, home, inbound)
+    if meant is None:
+        return "not for this bot"
+    hasty = role != "admin" and inbox.count_since(tx, person, inbound.sent_at - MINUTE) >= limits.messages_per_minute
+    if not inbox.add(tx, f"{inbound.chat.platform} {inbound.key}", None if hasty else person, inbound.sent_at):
+        return "seen before"
+    if is_too_old(tx, home, inbound):
+        ask_again(tx, home, inbound)
+        return "too old"
+    if hasty:
+        reason = f"I take {limits.messages_per_minute} messages a minute from one person."
+        _refuse_once(
+            tx, home, inbound, "hasty", f"{reason} Wait a minute, then send this again: {_quote(home, inbound)}"
+        )
+        return "over the rate limit"
+    match meant:
+        case Command():
+            ctx = Context(tx, home, actor_of(inbound, role, zone))
+            answer(tx, home, inbound, _obey(ctx, inbound, meant, no_name))
+        case Mistake(text):
+            answer(tx, home, inbound, Draft(text))
+        case Words():
+            return _queue_turn(tx, home, inbound)
+    return "answered"
+
+
+def is_too_old(tx: Tx, home: Home, inbound: Inbound) -> bool:
+    return (tx.now - inbound.sent_at).total_seconds() > home.settings.chat.max_age
+
+
+def ask_again(tx: Tx, home: Home, inbound: Inbound) -> None:
+    text = (
+        f"You sent {_quote(home, inbound)} {clock.relative(inbound.sent_at, tx.now)}, which is too long ago to act on. "
+        "If you still want it, or anything else from then, please send it again."
+    )
+    _refuse_once(tx, home, inbound, "too old", text)
+
+
+def _refuse_once(tx: Tx, home: Home, inbound: Inbound, why: str, text: str) -> None:
+    """A heap of such messages gets one answer."""
+    if facts.put_once(tx, f"{why} {inbound.user} {inbound.chat}", lasts=MINUTE):
+        answer(tx, home, inbound, Draft(text))
+
+
+def _quote(home: Home, inbound: Inbound) -> str:
+    return f"“{snippet(home.secrets.redact(inbound.text)) or 'a file'}”"
+
+
+def _meet_stranger(tx: Tx, home: Home, inbound: Inbound) -> str:
+    """Their keys are not kept, so strangers cannot fill the store."""
+    name = snippet(home.secrets.redact(inbound.user_name))
+    code = people.request_code(tx, person_of(inbound), name) if inbound.direct else None
+    if code is None:
+        return "from a stranger ignored"
+    text = (
+        f"I do not know you yet. Your pairing code is {code}, and it lasts an hour.\n\n"
+        f"Ask whoever runs this bot to enter:\ntickpost pairing approve {inbound.chat.platform} {code}\n\n"
+        "Then write to me again."
+    )
+    answer(tx, home, inbound, Draft(text), report_failure=False)
+    return "given a pairing code"
+
+
+def _obey(ctx: Context, inbound: Inbound, command: Command, no_name: str | None) -> Draft:
+    try:
+        with ctx.tx.savepoint():
+            return perform(command.verb, read_request(command.verb, ctx, inbound, command.arguments))
+    except StoreError:
+        raise
+    except UnknownName:
+        if no_name is None:
+            raise
+        return Draft(no_name)
+    except Problem as problem:
+        text = respell(ctx.home.secrets.redact(str(problem)), prefix_on(ctx.home, inbound.chat.platform))
+        return Draft(clip(text, LONGEST_REFUSAL))
+    except Exception:
+        log.exception("command crashed", command=command.verb.name)
+        return Draft("That ran into a fault in Tickpost, and nothing was changed. The gateway's log has the cause.")
+
+
+def _queue_turn(tx: Tx, home: Home, inbound: Inbound) -> str:
+    conversation, redact = str(inbound.answer_in), home.secrets.redact
+    if turns.count(tx, conversation) >= MAX_WAITING:
+        text = f"{MAX_WAITING} messages already wait here. Once I have caught up, send this again: "
+        _refuse_once(tx, home, inbound, "crowded", text + _quote(home, inbound))
+        return "over the queue's limit"
+    stored = replace(
+        inbound,
+        text=redact(inbound.text),
+        user_name=snippet(redact(inbound.user_name)),
+        quoted=inbound.quoted and redact(inbound.quoted),
+        private=None,
+    )
+    turns.add(tx, Turn(id=long_id(), conversation=conversation, person=person_of(inbound), inbound=stored))
+    return "queued"

@@ -1,0 +1,130 @@
+"""The verbs that make, change and show jobs."""
+
+from adapters.contract import Button
+from cron import clock
+from gateway.chat.request import Request
+from gateway.chat.wording import clip, counted, lines, moment, snippet
+from gateway.commands import jobs, runs
+from gateway.commands.options import JobOptions
+from gateway.commands.views import JobView
+from gateway.delivery.compose import Draft
+
+PAGE = 8
+BUTTON_NAME = 18
+PROMPT_SHOWN = 2500
+
+
+def add(request: Request) -> Draft:
+    return _saved(request, "Created", jobs.create(request.ctx, JobOptions(**request.options)))
+
+
+def edit(request: Request) -> Draft:
+    return _saved(request, "Changed", jobs.edit(request.ctx, request.subject, JobOptions(**request.options)))
+
+
+def resume(request: Request) -> Draft:
+    return _saved(request, "Resumed", jobs.resume(request.ctx, request.subject))
+
+
+def pause(request: Request) -> Draft:
+    job = jobs.pause(request.ctx, request.subject)
+    return Draft(f"Paused {_title(job)}", buttons=(_buttons(job),))
+
+
+def remove(request: Request) -> Draft:
+    return Draft(f"Removed {_title(jobs.remove(request.ctx, request.subject))}")
+
+
+def listing(request: Request) -> Draft:
+    page, completed = request.number("page", 1, 100_000), bool(request.options.get("all"))
+    search = request.options.get("search") or request.subject
+    found = jobs.listing(
+        request.ctx, completed=completed, search=search, limit=PAGE + 1, offset=(page - 1) * PAGE, brief=True
+    )
+    if not found:
+        first = f"No jobs yet. Tell me what to do and when, or try:\n{request.prefix}cron add daily at 9am Say hello"
+        return Draft("No more jobs." if page > 1 else "No job matches." if search else first)
+    entries = [_entry(request, job) for job in found[:PAGE]]
+    rows = [_buttons(job, named=True) for job in found[:PAGE]]
+    if len(found) > PAGE:
+        more = f"cron list --page {page + 1}" + " --all" * completed + (f' --search "{search}"' if search else "")
+        entries.append(f"More: {request.prefix}{more}")
+        rows += [(Button("More", more),)] if len(more.encode()) <= 64 else []
+    return Draft("\n\n".join(entries), buttons=tuple(rows))
+
+
+def show(request: Request) -> Draft:
+    job = jobs.show(request.ctx, request.subject)
+    sources = runs.job_names(request.ctx, [*job.context_from])
+    fields = {
+        "Script": job.script and job.script + (", sent as it is" if job.no_agent else ""),
+        "Skills": ", ".join(job.skills),
+        "Context from": ", ".join(sources.get(each, each) for each in job.context_from),
+        "Model": job.model,
+        "Tools": None if job.toolsets is None else ", ".join(job.toolsets) or "none",
+        "Alerts to": ", ".join(job.failure_deliver),
+        "Owner": job.owner != request.ctx.actor.id and job.owner,
+    }
+    text = lines(
+        _title(job),
+        _outlook(request, job),
+        *(f"{name}: {value}" for name, value in fields.items() if value),
+        _last(request, job),
+        job.prompt and f"\n{clip(job.prompt, PROMPT_SHOWN)}",
+    )
+    return Draft(text, buttons=(_buttons(job),))
+
+
+def next_times(request: Request) -> Draft:
+    ctx, options = request.ctx, request.options
+    zone, count = options.get("timezone") or ctx.zone, request.number("count", 3, 20)
+    found = jobs.preview(request.subject, zone, ctx.tx.now, options.get("from"), count)
+    times = (f"• {moment(time, found.timezone, ctx.tx.now)}" for time in found.times)
+    return Draft(lines(f"{found.description} ({found.timezone})", *times))
+
+
+def _title(job: JobView) -> str:
+    return f"“{job.name}” ({job.id})"
+
+
+def _saved(request: Request, done: str, job: JobView) -> Draft:
+    prompt = job.prompt and job.prompt.rstrip(".") != job.name and f"Prompt: {snippet(job.prompt, 200)}"
+    return Draft(lines(f"{done} {_title(job)}", _outlook(request, job), prompt), buttons=(_buttons(job),))
+
+
+def _outlook(request: Request, job: JobView) -> str:
+    outlook = jobs.outlook(request.ctx, job.id)
+    places = ["this chat" if each == request.ctx.actor.origin else each for each in outlook.targets]
+    return lines(
+        f"When: {outlook.schedule.description} ({job.timezone})",
+        outlook.after and f"After: {outlook.after}",
+        outlook.runs_left is not None and f"Left: {counted(outlook.runs_left, 'run')}",
+        job.next_run_at and f"Next: {moment(job.next_run_at, job.timezone, request.ctx.tx.now)}",
+        job.state != "scheduled" and f"It is {job.state}. {job.paused_reason or ''}".strip(),
+        f"To: {', '.join(places) or 'its audit file alone'}",
+    )
+
+
+def _entry(request: Request, job: JobView) -> str:
+    ahead = job.next_run_at and f"next {clock.relative(job.next_run_at, request.ctx.tx.now)}"
+    standing = ahead or (job.state if job.state != "scheduled" else None)
+    when = " · ".join(filter(None, [snippet(job.schedule), standing]))
+    return lines(f"{job.name} ({job.id})", when, _last(request, job))
+
+
+def _last(request: Request, job: JobView) -> str | None:
+    if not (run := job.last_run):
+        return None
+    sent = job.last_delivery
+    trouble = run.status in ("failed", "unknown") or (sent and sent.status in ("failed", "unconfirmed"))
+    ran = f"{'silent' if run.silent else run.status} {clock.relative(run.created_at, request.ctx.tx.now)}"
+    return f"{'⚠️ ' if trouble else ''}Last: {ran}" + (f" · message {sent.status}" if sent else "")
+
+
+def _buttons(job: JobView, *, named: bool = False) -> tuple[Button, ...]:
+    name = f" {clip(job.name, BUTTON_NAME)}" if named else ""
+    switch = {"scheduled": ["Pause"], "paused": ["Resume"], "completed": []}[job.state]
+    return (
+        Button(f"Run{name or ' now'}", f"cron run {job.id}"),
+        *(Button(verb + name, f"cron {verb.lower()} {job.id}") for verb in switch),
+    )

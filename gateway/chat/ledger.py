@@ -1,0 +1,107 @@
+"""The commits that begin and end a turn."""
+
+from dataclasses import dataclass
+
+from adapters.inbound import Inbound
+from cron.prompt import as_data
+from gateway.access import role_of
+from gateway.chat.intake import ask_again, is_too_old
+from gateway.chat.request import answer
+from gateway.chat.wording import snippet
+from gateway.delivery.compose import Draft, Shelf, shelf_for
+from gateway.delivery.outbox import Letterhead
+from gateway.delivery.outlet import Author, conclude
+from gateway.delivery.targets import lane_of
+from gateway.home import Home
+from gateway.store import deliveries, history, turns
+from gateway.store.people import Role
+from gateway.store.turns import Turn
+from gateway.store.tx import Tx
+
+
+@dataclass(frozen=True)
+class Begun:
+    turn: Turn
+    role: Role
+    history: list[tuple[str, str]]
+    answers: str | None  # the message that it replies to, marked as data
+
+
+@dataclass(frozen=True)
+class Ending:
+    said: str | None = None  # as the model read it, where it got that far
+    reply: Draft | None = None
+    trouble: str | None = None  # what to tell the person in place of a reply
+
+
+def author_of(home: Home, turn: Turn, *, admin: bool) -> Author:
+    folder = home.state_dir(turn.person.replace(":", "-"))
+    return Author(
+        head=Letterhead(zone=home.settings.zone, scope=turn.id, owner=turn.person),
+        own=(turn.conversation,),
+        origin=turn.conversation,
+        home_channels=admin,
+        shelf=shelf_for(home, folder, state_dir=folder) if admin else Shelf(folder, []),
+    )
+
+
+def spoken(inbound: Inbound) -> str:
+    """Where several people share a history, each message says whose it is."""
+    return inbound.text if inbound.direct else f"{inbound.user_name} ({inbound.user}): {inbound.text}"
+
+
+def begin(tx: Tx, home: Home, turn: Turn, gateway: str) -> Begun | None:
+    """None for a turn that must not run after all."""
+    role = role_of(tx, home, turn.person)
+    if role is None or is_too_old(tx, home, turn.inbound):
+        turns.remove(tx, turn.id)
+        if role:
+            ask_again(tx, home, turn.inbound)
+        return None
+    turns.start(tx, turn.id, gateway)
+    earlier = history.recent(tx, turn.conversation, home.settings.chat.history_chars)
+    return Begun(turn, role, earlier, _replied_to(tx, turn.inbound, earlier))
+
+
+def _replied_to(tx: Tx, inbound: Inbound, earlier: list[tuple[str, str]]) -> str | None:
+    sent = deliveries.with_message_id(tx, lane_of(inbound.chat), inbound.replied_to) if inbound.replied_to else None
+    text = sent.message.text if sent else inbound.quoted
+    if not text or (earlier and text == earlier[-1][1]):
+        return None
+    job = sent and sent.message.label
+    marked = as_data(f"the report of the job {job}, which this replies to" if job else "the message replied to", text)
+    # Every message of a Slack thread replies to its first, which is needed only once.
+    return None if inbound.chat.platform == "slack" and any(marked in said for said, _ in earlier) else marked
+
+
+def cut_off(turn: Turn) -> Ending:
+    about = f"“{snippet(turn.inbound.text)}”" if turn.inbound.text else "your file"
+    return Ending(
+        trouble=f"I was cut off by a restart while working on {about}. "
+        "Some of it may have been done, so I have not started over. Send it again if you still want it."
+    )
+
+
+def end(tx: Tx, home: Home, turn_id: str, ending: Ending) -> bool:
+    """Held text always goes. False if another gateway has ended the turn already."""
+    if (turn := turns.hold(tx, turn_id)) is None:
+        return False
+    if turn.stopped:  # the command has been answered
+        ending = Ending(ending.said)
+    conclude(tx, home, author_of(home, turn, admin=False), ending.reply, "reply")
+    sent = deliveries.of_scope(tx, turn.id)
+    if ending.trouble or not (sent or turn.stopped):
+        answer(tx, home, turn.inbound, Draft(ending.trouble or "I have nothing to add."))
+    if turn.remembered:
+        posted = [each.message.text for each in sent if each.target == turn.conversation and not each.carried_by]
+        note = "(The person stopped this turn.)" if turn.stopped else ending.trouble and f"({ending.trouble})"
+        chars = home.settings.chat.history_chars
+        said, reply = ending.said or spoken(turn.inbound), "\n\n".join(filter(None, [*posted, note]))
+        history.add(tx, turn.conversation, _abridged(said, chars // 3), _abridged(reply, chars // 3), chars)
+    turns.remove(tx, turn.id)
+    return True
+
+
+def _abridged(text: str, size: int) -> str:
+    """So that one long exchange does not push out all the others."""
+    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[len(text) - size // 2 :]}"

@@ -1,0 +1,87 @@
+"""Whether a message is a command, a mistyped one, or words for the agent."""
+
+import difflib
+import re
+from typing import NamedTuple
+
+from adapters.inbound import Inbound
+from gateway.chat.verbs import ALIASES, FAMILIES, VERBS, Verb
+
+_NAMES = [*VERBS, *ALIASES]
+_SHELL_ONLY = ("cron test", "cron tick", "cron export", "cron apply", "cron doctor")
+_HELP_FLAG = re.compile(r"(?:--|[—–−])help|-h", re.IGNORECASE)
+_DRESSED = re.compile(r"(`{1,3}|\*|_)(\w.*|/.*)\1", re.DOTALL)  # pasted into Slack as code or in bold
+
+
+class Command(NamedTuple):
+    verb: Verb
+    arguments: str
+
+
+class Mistake(NamedTuple):
+    answer: str
+
+
+class Words(NamedTuple):
+    """For the agent."""
+
+
+Route = Command | Mistake | Words | None  # None for what is meant for some other bot
+
+
+def route(inbound: Inbound, prefix: str) -> Route:
+    text, slack = inbound.text, inbound.chat.platform == "slack"
+    if not text:
+        return Words() if inbound.uploads else Command(VERBS["help"], "")
+    if slack and (dressed := _DRESSED.fullmatch(text)):
+        text = dressed[2]
+    # A Slack thread takes no slash commands, so there they come as words. So does an alert's next step, pasted.
+    lead = re.match(rf"{re.escape(prefix)}|/?tickpost\s+|/" if slack else r"tickpost\s+", text, re.IGNORECASE)
+    text = text[lead.end() :] if lead else text
+    if not (inbound.command or slack or lead):
+        return Words()
+
+    spans = list(re.finditer(r"\S+", text[:200]))[:3]
+    words = [span[0].lower().rstrip(".!?") for span in spans]
+    for size in range(len(words), 0, -1):
+        name, rest = " ".join(words[:size]), text[spans[size - 1].end() :].strip()
+        if name in _SHELL_ONLY:
+            return Mistake(f"{name} works only on the command line. See {prefix}help cron")
+        if name in FAMILIES and (_HELP_FLAG.fullmatch(rest) or (name == "cron" and not rest)):
+            return Command(VERBS["help"], name)
+        if name in _NAMES and _is_meant(name, rest, inbound.command):
+            verb = VERBS[ALIASES.get(name, name)]
+            if _HELP_FLAG.fullmatch(rest):
+                return Command(VERBS["help"], verb.name)
+            return Command(verb, rest or "cron" * (name == "cron help"))
+    return _unknown(inbound, words, prefix)
+
+
+def _is_meant(name: str, rest: str, command: bool) -> bool:
+    """Among words, "stop" is a command, and "stop the backup job" is for the agent."""
+    if name == "start":
+        return command
+    if not rest or " " in name or re.match(r"--|[—–−]\w", rest):
+        return True
+    if name == "help":
+        return command or rest.lower() in (*FAMILIES, *_NAMES)
+    return command and name not in FAMILIES
+
+
+def _unknown(inbound: Inbound, words: list[str], prefix: str) -> Route:
+    first, two = " ".join(words[:1]), " ".join(words[:2])
+    near = _nearest(two, 0.85) or (_nearest(f"cron {first}", 1) or _nearest(first, 0.75) if inbound.command else None)
+    if not inbound.command:
+        if not (near and first in FAMILIES):
+            return Words()
+    elif inbound.chat.platform == "telegram" and not inbound.direct and first not in FAMILIES:
+        return None
+    elif not near and first not in FAMILIES and len(words) > 1:
+        return Words()
+    family = first if first in FAMILIES else ""
+    hint = f" Did you mean {prefix}{near}?" if near and near != family else ""
+    return Mistake(f'No command "{two if family else first}".{hint} See {prefix}help {family}'.strip())
+
+
+def _nearest(typed: str, cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(typed, [*_NAMES, "cron"], 1, cutoff)), None)

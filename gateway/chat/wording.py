@@ -1,0 +1,41 @@
+"""Words that fit a phone, with commands spelt as they are typed in that chat."""
+
+import re
+from datetime import datetime
+
+from cron import clock
+from gateway.home import Home
+
+_COMMAND = re.compile(r"`(?:tickpost )?((?:cron|deliveries) [^`\n]*)`|(?<![\w/])tickpost (?=cron |deliveries |usage\b)")
+
+
+def prefix_on(home: Home, platform: str) -> str:
+    return f"{home.settings.slack.command} " if platform == "slack" else "/"
+
+
+def respell(text: str, prefix: str) -> str:
+    """The commands name their next steps as the command line does."""
+    return _COMMAND.sub(lambda found: prefix + (found[1] or ""), text)
+
+
+def clip(text: str, size: int) -> str:
+    return text if len(text) <= size else text[: size - 1].rstrip() + "…"
+
+
+def snippet(text: str, size: int = 60) -> str:
+    """The start of the text, on one line."""
+    return clip(" ".join(text[: size * 10].split()), size)
+
+
+def lines(*given: object) -> str:
+    """Leaves out the empty ones."""
+    return "\n".join(str(line) for line in given if line)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(instant: datetime, zone: str, now: datetime) -> str:
+    """Like "Mon 15 Mar 09:00 CET (in 3h)", with the year only where it is another."""
+    return f"{clock.local(instant, zone).replace(f' {now.year} ', ' ')} ({clock.relative(instant, now)})"

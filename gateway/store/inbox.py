@@ -1,0 +1,18 @@
+"""The keys of the messages that have been taken in."""
+
+from datetime import datetime
+
+from gateway.store.tx import Tx
+
+
+def add(tx: Tx, key: str, person: str | None, sent_at: datetime) -> bool:
+    """False for a key that is known. Of two transactions that race, one gets True."""
+    return tx.insert("inbox", {"name": key, "person": person, "sent_at": sent_at}, "ON CONFLICT DO NOTHING")
+
+
+def count_since(tx: Tx, person: str, since: datetime) -> int:
+    return int(tx.value("SELECT count(*) FROM inbox WHERE person = ? AND sent_at > ?", person, since))
+
+
+def prune(tx: Tx, before: datetime) -> None:
+    tx.run("DELETE FROM inbox WHERE sent_at < ?", before)

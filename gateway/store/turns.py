@@ -1,0 +1,84 @@
+"""Messages that wait for the agent, or have it now."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from adapters.inbound import Inbound
+from gateway.store.tx import Tx, load, to_json, where
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    id: str
+    conversation: str  # the chat and thread that it is answered in
+    person: str
+    inbound: Inbound
+    gateway: str | None = None  # set once it runs
+    stopped: bool = False
+    remembered: bool = True  # False once its conversation has been started afresh
+
+
+def _many(tx: Tx, rest: str, *values: Any) -> list[Turn]:
+    return [load(Turn, row, ("inbound",)) for row in tx.rows(f"SELECT * FROM turns {rest}", *values)]
+
+
+def add(tx: Tx, turn: Turn) -> None:
+    tx.insert("turns", asdict(turn) | {"inbound": to_json(turn.inbound)})
+    tx.wake("inbox")
+
+
+def count(tx: Tx, conversation: str) -> int:
+    return int(tx.value("SELECT count(*) FROM turns WHERE conversation = ?", conversation))
+
+
+def ready(tx: Tx, platforms: list[str], limit: int) -> list[Turn]:
+    """On those platforms, the first of each conversation that has none running."""
+    on_platforms = " OR ".join(["FALSE", *["person LIKE ?"] * len(platforms)])
+    rest = f"""WHERE gateway IS NULL AND ({on_platforms}) AND NOT EXISTS (
+                  SELECT 1 FROM turns AS other WHERE other.conversation = turns.conversation
+                  AND (other.seq < turns.seq OR other.gateway IS NOT NULL))
+              ORDER BY seq LIMIT ? FOR UPDATE SKIP LOCKED"""
+    return _many(tx, rest, *(f"{name}:%" for name in platforms), limit)
+
+
+def start(tx: Tx, turn_id: str, gateway: str) -> None:
+    tx.run("UPDATE turns SET gateway = ? WHERE id = ?", gateway, turn_id)
+
+
+def hold(tx: Tx, turn_id: str) -> Turn | None:
+    """The turn, unless it has ended. It then cannot end before the transaction does."""
+    return next(iter(_many(tx, "WHERE id = ? FOR UPDATE", turn_id)), None)
+
+
+def still_wanted(tx: Tx, gateway: str) -> set[str]:
+    return set(tx.column("SELECT id FROM turns WHERE gateway = ? AND NOT stopped", gateway))
+
+
+def abandoned(tx: Tx) -> list[Turn]:
+    """Those that were running at a gateway that is gone."""
+    return _many(tx, "WHERE gateway IS NOT NULL AND gateway NOT IN (SELECT id FROM gateways) FOR UPDATE SKIP LOCKED")
+
+
+def stop(
+    tx: Tx, *, person: str | None = None, conversation: str | None = None, within: str | None = None
+) -> tuple[int, int]:
+    """Marks the running ones and drops those that wait, and counts each. `within` is a chat with its threads."""
+    clause, values = where(
+        ("person = ?", person),
+        ("conversation = ?", conversation),
+        ("substr(conversation || ':', 1, length(?)) = ?", within and f"{within}:"),
+    )
+    tx.wake("inbox")
+    # In this order, one that another gateway starts just now is met by the second statement.
+    dropped = tx.run(f"DELETE FROM turns {clause} AND gateway IS NULL", *values)
+    return tx.run(f"UPDATE turns SET stopped = TRUE {clause} AND NOT stopped", *values), dropped
+
+
+def keep_out_of_history(tx: Tx, conversation: str) -> None:
+    tx.run("UPDATE turns SET remembered = FALSE WHERE conversation = ?", conversation)
+
+
+def remove(tx: Tx, turn_id: str) -> None:
+    tx.run("DELETE FROM turns WHERE id = ?", turn_id)
+    tx.wake("inbox")
