@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from cron.errors import BadInput
 from gateway.commands import deliveries, incidents, jobs, runs, usage
-from gateway.commands.context import MAX_PAGE, Context, storable
+from gateway.commands.context import Context, storable
 from gateway.commands.drafting import about
 from gateway.commands.options import JobOptions
 from gateway.commands.views import DeliveryView, JobView, RunView
@@ -46,9 +46,7 @@ async def list_deliveries(call: Call) -> list[DeliveryView]:
 async def list_incidents(call: Call) -> list[incidents.IncidentView]:
     ask: IncidentsQuery = call.query
     return await call.page(
-        lambda ctx, limit, offset: incidents.listing(ctx, resolved=ask.resolved, limit=min(offset + limit, MAX_PAGE))[
-            offset:
-        ]
+        lambda ctx, limit, offset: incidents.listing(ctx, resolved=ask.resolved, limit=limit, offset=offset)
     )
 
 

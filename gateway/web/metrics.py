@@ -135,7 +135,5 @@ def _seconds(instant: datetime | None) -> float:
 
 async def scrape(call: Call) -> web.Response:
     gauges = _Gauges(await call.read(status), call.engine.presence.last_tick_at)
-    registry = CollectorRegistry()
-    registry.register(gauges)
-    body = generate_latest(_counted) + generate_latest(registry)
+    body = generate_latest(_counted) + generate_latest(gauges)
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})

@@ -15,6 +15,7 @@ from gateway.commands.calling import Caller
 from gateway.logs import log
 from gateway.web.answers import SECRETS, explain_failures
 from gateway.web.calls import add_routes
+from gateway.web.dashboard import add_dashboard
 from gateway.web.platforms import add_platforms
 from gateway.web.routes import ROUTES
 from gateway.web.safety import MAX_BODY, add_headers, limit_body, require_token
@@ -52,6 +53,7 @@ def _application(caller: Caller) -> web.Application:
     app = web.Application(middlewares=[explain_failures, require_token, limit_body], client_max_size=MAX_BODY)
     app[SECRETS] = caller.home.secrets
     app.on_response_prepare.append(add_headers)
+    add_dashboard(app, caller)
     return app
 
 
