@@ -18,7 +18,7 @@ from gateway.store.tx import Tx
 
 V = TypeVar("V", bound=Struct)
 
-_WORST_FIRST = ("failed", "unconfirmed", "pending", "sending", "held", "cancelled", "delivered", "merged", "duplicate")
+WORST_FIRST = ("failed", "unconfirmed", "pending", "sending", "held", "cancelled", "delivered", "merged", "duplicate")
 
 
 class DeliveryView(Struct, kw_only=True):
@@ -145,7 +145,7 @@ def job_view(tx: Tx, home: Home, job: Job, *, brief: bool = False) -> JobView:
 def worst(sent: list[DeliveryView]) -> DeliveryView | None:
     """Of a run's own messages, the one that most needs attention. Alerts about the run are not its own."""
     own = (each for each in sent if each.source != "alert")
-    return min(own, key=lambda each: _WORST_FIRST.index(each.status), default=None)
+    return min(own, key=lambda each: WORST_FIRST.index(each.status), default=None)
 
 
 def _view(kind: type[V], record: Struct, **differing: Any) -> V:

@@ -102,7 +102,7 @@ class Dispatcher:
         try:
             await AsyncRetrying(
                 retry=retry_if_result(lambda delivery: delivery is not None and delivery.status == "sending"),
-                wait=wait_exponential_jitter(0.5, jitter=0.25),
+                wait=wait_exponential_jitter(multiplier=0.5, jitter=0.25),
                 stop=stop_after_attempt(QUICK_TRIES),
             )(one_try)
         finally:

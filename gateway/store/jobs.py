@@ -85,7 +85,7 @@ def named(tx: Tx, name: str, owner: str | None = None, limit: int = 20) -> list[
     return [_load(row) for row in tx.rows(f"SELECT id, record FROM jobs {clause} ORDER BY seq LIMIT ?", *values, limit)]
 
 
-def _matching(owner: str | None, completed: bool, state: JobState | None, search: str | None) -> tuple[str, list[str]]:
+def matching(owner: str | None, completed: bool, state: JobState | None, search: str | None) -> tuple[str, list[str]]:
     escaped = name_key(search or "").replace("!", "!!").replace("%", "!%").replace("_", "!_")
     return where(
         ("owner = ?", owner),
@@ -107,7 +107,7 @@ def listing(
     damaged: list[DamagedJob] | None = None,
 ) -> list[Job]:
     """Oldest first. A record that cannot be read raises, or joins `damaged` where that is given."""
-    clause, values = _matching(owner, completed, state, search)
+    clause, values = matching(owner, completed, state, search)
     sql = f"SELECT id, record FROM jobs {clause} ORDER BY seq LIMIT ? OFFSET ?"
     found = []
     for row in tx.rows(sql, *values, limit or 2**62, offset):
@@ -128,7 +128,7 @@ def count(
     state: JobState | None = None,
     search: str | None = None,
 ) -> int:
-    clause, values = _matching(owner, completed, state, search)
+    clause, values = matching(owner, completed, state, search)
     return int(tx.value(f"SELECT count(*) FROM jobs {clause}", *values))
 
 

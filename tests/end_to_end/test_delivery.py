@@ -108,7 +108,8 @@ def test_a_revoked_token_keeps_the_messages_for_the_next_start(site):
 def test_a_long_report_arrives_whole_and_in_order_with_its_file(site, platform):
     (server := getattr(site, platform)).fail("throttle", skip=1, times=1)
     site.configure("delivery", pacing=False, show_job_name=False)
-    body = 'seq -f "line-%04g 報告 of the report" 0 499; echo a,b > $TICKPOST_STATE_DIR/r.csv; echo MEDIA:$TICKPOST_STATE_DIR/r.csv'
+    body = """seq -f "line-%04g 報告 of the report" 0 499
+              echo a,b > $TICKPOST_STATE_DIR/r.csv; echo MEDIA:$TICKPOST_STATE_DIR/r.csv"""
     with hosted(site):
         site.run(site.script_job(body, deliver=platform, name="label"))
     text = "\n".join(message.text for message in server.messages)
@@ -127,7 +128,8 @@ def test_a_channels_name_is_saved_as_its_id_and_a_wrong_one_is_refused(site):
 def test_send_inside_a_script_is_that_runs_send_message(any_site):
     site = any_site
     site.use("slack", "telegram")
-    body = """tickpost send --to telegram 'Backup done'; tickpost send --to slack Aside; tickpost send --to slack:#general Aside
+    body = """tickpost send --to telegram 'Backup done'
+              tickpost send --to slack Aside; tickpost send --to slack:#general Aside
               tickpost send --to telegram:666 Leak 2>/dev/null || echo 'Backup done'"""
     with hosted(site):
         run = site.run(site.script_job(body, deliver="telegram", name="job"))

@@ -68,7 +68,8 @@ def test_the_limit_on_scripts_holds(site):
 def test_a_script_gets_a_clean_environment_and_a_folder_that_lasts(site):
     site.use("telegram")
     (site.path / ".env").write_text("REGION=north\nOTHER=unasked\n")
-    body = 'env | cut -d= -f1; echo "$REGION $TZ [$TICKPOST_LAST_SUCCESS_AT]"; echo x >> "$TICKPOST_STATE_DIR/n"; wc -l < "$TICKPOST_STATE_DIR/n"'
+    body = """env | cut -d= -f1; echo "$REGION $TZ [$TICKPOST_LAST_SUCCESS_AT]"
+              cd "$TICKPOST_STATE_DIR"; echo x >> n; wc -l < n"""
     with hosted(site):
         job = site.script_job(body, env="REGION", timezone="Asia/Tokyo")
         first, second = site.run(job), site.run(job)

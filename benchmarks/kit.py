@@ -1,0 +1,149 @@
+"""Scratch homes, large stores, and ways to time things."""
+
+import contextlib
+import os
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from cron import clock
+from cron.ids import long_id, new_id
+from cron.job import Job
+from cron.run import Run
+from cron.schedule import Interval
+from gateway.commands.context import Context
+from gateway.store import jobs, runs
+from tests.support.site import Site
+
+DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return (self.at_most is not None and self.value > self.at_most) or self.value < (self.at_least or 0)
+
+    def __str__(self) -> str:
+        target = (
+            f"at most {self.at_most:g}" if self.at_most is not None else self.at_least and f"at least {self.at_least:g}"
+        )
+        verdict = f"{target}: {'MISSED' if self.missed else 'met'}" if target else ""
+        number = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
+        return f"  {self.what:<58}{number:>8} {self.unit:<7}{verdict}".rstrip()
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Site]:
+    with tempfile.TemporaryDirectory(prefix="tickpost-bench-") as root, Site(Path(root)) as site:
+        yield site
+
+
+def store_jobs(
+    site: Site, slots: Sequence[datetime], script: str, *, every: float = DAY, history: int = 0
+) -> list[str]:
+    """One script job for each first slot, each with `history` finished runs."""
+
+    def fill(ctx: Context) -> list[str]:
+        made = []
+        for number, slot in enumerate(slots):
+            job = Job(
+                id=new_id(),
+                name=f"{Path(script).stem}-{number}",
+                schedule=f"every {every:g}s",
+                when=Interval(every),
+                timezone="UTC",
+                created_at=ctx.tx.now,
+                script=script,
+                no_agent=True,
+                next_run_at=slot,
+            )
+            jobs.add(ctx.tx, job)
+            made.append(job.id)
+        for day in range(history, 0, -1):  # day by day, so that one job's runs lie apart as they would in use
+            for job_id in made:
+                runs.add(ctx.tx, _finished(job_id, ctx.tx.now - timedelta(days=day)))
+            ctx.tx.announcements.clear()
+        ctx.tx.run("UPDATE runs SET audited = TRUE")
+        return made
+
+    return site.call(fill)
+
+
+def _finished(job_id: str, when: datetime) -> Run:
+    times = dict.fromkeys(("created_at", "scheduled_for", "started_at", "finished_at"), when)
+    return Run(
+        id=long_id(), job_id=job_id, trigger="schedule", pool="script", status="completed", output="ok\n", **times
+    )
+
+
+def later(count: int) -> list[datetime]:
+    """Slots that no benchmark reaches."""
+    start = clock.now() + timedelta(hours=6)
+    return [start + timedelta(seconds=number / 2) for number in range(count)]
+
+
+def timed(command: Sequence[object], env: dict[str, str]) -> tuple[float, float]:
+    """The seconds that a process takes from start to exit, and its peak memory in MiB."""
+    began = time.perf_counter()
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen([str(word) for word in command], env=env, stdout=subprocess.DEVNULL, stderr=errors)
+        peak = 0.0
+        # A child's ru_maxrss starts from its parent's, so the peak is read while the process lives.
+        while time.perf_counter() - began < 3600:
+            with contextlib.suppress(OSError, KeyError):
+                peak = memory(process.pid, "VmHWM")
+            if _exited(process, 0.1):
+                break
+        took = time.perf_counter() - began
+        errors.seek(0)
+        assert process.wait() == 0, errors.read().decode()
+    return took, peak
+
+
+def _exited(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    handle = os.pidfd_open(process.pid)
+    try:
+        return bool(select.select([handle], [], [], seconds)[0])
+    finally:
+        os.close(handle)
+
+
+def medians(rounds: int, *contenders: Callable[[], float]) -> list[float]:
+    """Takes turns, so that a slow moment of the machine falls on all of them."""
+    results = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*results, strict=True)]
+
+
+def percentile(values: Sequence[float], share: int) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[share - 1]
+
+
+def memory(pid: int, field: str = "VmRSS") -> float:
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(status[field].split()[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all the process's threads, without its children."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def bare(*arguments: object) -> float:
+    """The seconds that a floor in `bare.py` takes, its own start-up left out."""
+    command = [sys.executable, "-m", "benchmarks.bare", *map(str, arguments)]
+    return float(subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, check=True).stdout)

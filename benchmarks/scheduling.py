@@ -1,0 +1,60 @@
+"""How late a job starts, and how fast a backlog of jobs drains."""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from benchmarks import hermes as theirs
+from benchmarks.hermes import Hermes
+from benchmarks.kit import Figure, bare, later, medians, percentile, scratch, store_jobs, timed
+from cron import clock
+from gateway.config import CronSettings
+from gateway.store import runs
+from tests.support.site import PROGRAM
+
+
+def lateness(hermes: Hermes | None) -> Iterator[Figure]:
+    """By the script's own clock, so both commits and the spawn are in it."""
+    with scratch() as site:
+        store_jobs(site, later(100_000), site.script("echo ok"))
+        site.start()
+        first = clock.now().replace(microsecond=0) + timedelta(seconds=3)
+        slots = [first + timedelta(milliseconds=100 * number) for number in range(600)]
+        store_jobs(site, slots, site.script("echo $EPOCHREALTIME"))
+        time.sleep((slots[-1] - clock.now()).total_seconds() + 1)
+        found = site.read(lambda ctx: runs.listing(ctx.tx, status="completed", limit=10_000))
+    assert len(found) == len(slots)
+    late = [1000 * (float(run.output) - run.scheduled_for.timestamp()) for run in found]
+    yield Figure("Lateness with 100,000 jobs stored, p50", percentile(late, 50), "ms", at_most=10)
+    yield Figure("Lateness with 100,000 jobs stored, p99", percentile(late, 99), "ms", at_most=50)
+
+
+def drain(hermes: Hermes | None) -> Iterator[Figure]:
+    """One `cron tick`, from the process's start to its exit, with every run and audit file written."""
+    with scratch() as site:
+        script = site.path / "scripts" / site.script("echo ok")
+        ours, floor = medians(
+            5, lambda: _tick(1000)[0], lambda: bare("spawn", 1000, CronSettings().max_scripts, script)
+        )
+        yield Figure("1,000 due echo jobs", ours, "s")
+        yield Figure("  a bare asyncio spawn loop", floor, "s")
+        yield Figure("  against the bare loop", ours / floor, "times", at_most=2)
+        many, peak = _tick(10_000)
+        yield Figure("10,000 due echo jobs", many, "s")
+        yield Figure("  against 1,000", many / ours, "times", at_most=12)
+        yield Figure("  peak memory", peak, "MiB", at_most=150)
+        if hermes:
+            theirs.write_home(home := site.root / "hermes", 1000, due=True)
+            took = hermes.time(home, ["cron", "tick"])
+            assert theirs.runs_recorded(home) == 1000
+            yield Figure("1,000 due echo jobs on Hermes", took, "s")
+            yield Figure("  Tickpost is faster by", took / ours, "times", at_least=50)
+
+
+def _tick(count: int) -> tuple[float, float]:
+    with scratch() as site:
+        store_jobs(site, [clock.now()] * count, site.script("echo ok"))
+        result = timed([PROGRAM, "cron", "tick"], site.env)
+        assert len(site.read(lambda ctx: runs.listing(ctx.tx, status="completed", limit=count))) == count
+        assert len(list(site.path.glob("cron/output/*/*.md"))) == count
+    return result
