@@ -76,7 +76,7 @@ def _zone(setup: Setup) -> None:
         current = setup.home.settings.zone
     except BadInput:
         current = "UTC"
-    _until_accepted(setup, lambda: setup.set_zone(_ask("Time zone", current)))
+    _until_accepted(setup, lambda: _done(setup.set_zone(_ask("Time zone", current))))
 
 
 def _model(setup: Setup) -> None:
@@ -104,7 +104,7 @@ def _platform(name: str, setup: Setup) -> None:
     def connect() -> None:
         if not _secret(setup, f"{name.upper()}_BOT_TOKEN", "Bot token"):
             return
-        bot, lacks = setup.check_platform(name)
+        bot, lacks = setup.check_platform(name, bot_only=True)
         _done(f"Signed in as {bot}" if bot else "Not checked")
         for lack in lacks:
             warn(lack)

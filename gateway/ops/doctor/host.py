@@ -60,6 +60,10 @@ def _check_listening(notes: Notes, home: Home) -> None:
     if "telegram" in home.platforms and settings.telegram.mode == "webhook":
         served.append(mode := 'telegram.mode = "webhook"')
         _need_variables(notes, home, "telegram", mode, ["TELEGRAM_WEBHOOK_SECRET"])
+        from adapters.telegram.listen import SECRET
+
+        if (secret := home.secrets.get("TELEGRAM_WEBHOOK_SECRET")) and not SECRET.fullmatch(secret):
+            notes.finding("telegram", "TELEGRAM_WEBHOOK_SECRET is malformed", "Use 1 to 256 letters, digits, _ or -.")
         if not settings.telegram.webhook_url:
             mend = "Set it to the public https address that leads to /telegram/webhook."
             notes.finding("telegram", f"{mode} needs telegram.webhook_url", mend)

@@ -80,7 +80,7 @@ def check_jobs(notes: Notes, tx: Tx) -> list[Job]:
         notes.finding("jobs", f"Job {error.job_id} cannot be read", str(error))
 
     before = tx.now - GRACE
-    if overdue := [job.name for job in found if job.next_run_at and job.next_run_at + job.delay < before]:
+    if overdue := [job.name for job in found if (due := job.due_at) and due < before]:
         mend = "A gateway catches up with them once it ticks. To do it now: tickpost cron tick"
         notes.finding("jobs", f"Overdue: {some(overdue)}", mend)
     if is_ticking(tx) and (waiting := checkup.count_unstarted(tx, tx.now - STUCK)):

@@ -26,13 +26,14 @@ def ask(notes: Notes, home: Home, chats: Mapping[Target, Users], models: Mapping
 
 
 @contextlib.asynccontextmanager
-async def probing(home: Home, platform: str) -> AsyncIterator[Probe]:
+async def probing(home: Home, platform: str, *, bot_only: bool = False) -> AsyncIterator[Probe]:
     probe: Probe
     token = home.bot_token(platform) or ""
     if platform == "slack":
         from adapters.slack.probe import SlackProbe
 
-        app_token = home.secrets.get("SLACK_APP_TOKEN") if home.settings.slack.mode == "socket" else None
+        by_socket = home.settings.slack.mode == "socket" and not bot_only
+        app_token = home.secrets.get("SLACK_APP_TOKEN") if by_socket else None
         probe = SlackProbe(token, app_token, home.settings.slack.base_url)
     else:
         from adapters.telegram.probe import TelegramProbe

@@ -91,13 +91,13 @@ class Setup:
         if self._online and (model := self.home.settings.agent.model):
             asyncio.run(check_model(self.home, model))
 
-    def check_platform(self, platform: str) -> tuple[str | None, list[str]]:
+    def check_platform(self, platform: str, *, bot_only: bool = False) -> tuple[str | None, list[str]]:
         """The bot's name, and what it lacks."""
 
         async def ask(probe: Probe) -> tuple[str, list[str]]:
             return await probe.identify(), await probe.shortcomings()
 
-        return self._ask(platform, ask) or (None, [])
+        return self._ask(platform, ask, bot_only) or (None, [])
 
     def add_admin(self, platform: str, user: str) -> str:
         user, (shape, hint) = user.strip().upper(), _USER_IDS[platform]
@@ -141,11 +141,11 @@ class Setup:
         parse_settings(tomllib.loads(edited), str(self.path / "config.toml"))
         self._config = edited
 
-    def _ask(self, platform: str, question: Callable[[Probe], Awaitable[T]]) -> T | None:
+    def _ask(self, platform: str, question: Callable[[Probe], Awaitable[T]], bot_only: bool = True) -> T | None:
         home = self.home
 
         async def ask() -> T:
-            async with probing(home, platform) as probe:
+            async with probing(home, platform, bot_only=bot_only) as probe:
                 return await question(probe)
 
         if not self._online:

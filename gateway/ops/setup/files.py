@@ -69,6 +69,10 @@ def with_setting(text: str, path: Sequence[str], value: str | list[str]) -> str:
             table[name] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=depth < len(path))
         table = table[name]
     key = _spelling(table, path[-1])
+    # tomlkit would put a new key after the table's last comments, which are often about the next table.
+    header = re.search(rf"^\[{re.escape('.'.join(path[:-1]))}\].*\n", text, re.MULTILINE)
+    if header and key not in table:
+        return text[: header.end()] + tomlkit.dumps({key: value}) + text[header.end() :]
     if isinstance(value, list) and key in table:
         table[key].extend(value)
     else:

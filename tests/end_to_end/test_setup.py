@@ -1,0 +1,89 @@
+import contextlib
+import os
+import pty
+import re
+import select
+import subprocess
+
+from gateway.secrets import read_dotenv
+from tests.fakes.server import until
+from tests.support.site import PROGRAM
+
+
+class Terminal:
+    def __init__(self, site):
+        self.screen, self._read_to = "", 0
+        self._side, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        self.process = subprocess.Popen([PROGRAM, "setup"], env=site.env, start_new_session=True, **streams)
+        os.close(theirs)
+
+    def expect(self, pattern):
+        def look():
+            with contextlib.suppress(OSError):
+                while select.select([self._side], [], [], 0)[0] and (data := os.read(self._side, 4096)):
+                    self.screen += data.decode(errors="replace")
+            return re.compile(pattern).search(self.screen, self._read_to)
+
+        found = until(look, 60, pattern)
+        self._read_to = found.end()
+        return found
+
+    def answer(self, question, text=""):
+        self.expect(question + r"[^\n]*: ")
+        os.write(self._side, text.encode() + b"\n")
+
+    def close(self):
+        print(self.screen)
+        self.process.kill()
+        self.process.wait()
+        os.close(self._side)
+
+
+def test_a_newcomer_is_led_from_nothing_to_a_test_message(site):
+    slack, telegram = site.use("slack", "telegram")
+    tokens = {name: site.env.pop(name) for name in list(site.env) if name.endswith("_TOKEN")}
+    (site.path / "config.toml").write_text(
+        f'[slack]\nbase_url = "{slack.base_url}"\n[telegram]\nbase_url = "{telegram.base_url}"\n'
+    )
+    telegram.type("666", "a stranger was here first")
+    with contextlib.closing(Terminal(site)) as terminal:
+        terminal.answer("Time zone", "europe/berlin")
+        terminal.answer("Model")
+        terminal.answer("Connect Telegram", "y")
+        terminal.answer("Bot token", "7001:mistyped-token")
+        terminal.answer("Try again")
+        terminal.answer("Bot token", telegram.TOKEN)
+        terminal.answer("Your id")
+        telegram.type("4242", "/start " + terminal.expect(r"start=(\w+) ")[1])
+        terminal.answer("Is it you")
+        terminal.answer("Home channel")
+        terminal.answer("Connect Slack", "y")
+        terminal.answer("Bot token", slack.BOT_TOKEN)
+        terminal.answer("App token", slack.APP_TOKEN)
+        terminal.answer("Your member id", "U0ADMIN001")
+        terminal.answer("Home channel", "#ops")
+        terminal.answer("Send a test message")
+        terminal.expect("Next: ")
+        assert terminal.process.wait(60) == 0
+
+    assert not any(token in terminal.screen for token in (*tokens.values(), "mistyped-token"))
+    assert read_dotenv(site.path / ".env") == tokens
+    saved = site.home.settings
+    assert (saved.timezone, saved.telegram.admins, saved.slack.admins) == ("Europe/Berlin", ["4242"], ["U0ADMIN001"])
+    assert [message.chat for message in telegram.messages + slack.messages] == ["4242", "C0OPS00001"]
+    assert len(telegram.pending) == 2
+
+
+def test_unattended_it_saves_nothing_until_the_token_is_right(site):
+    token = site.telegram.TOKEN
+    del site.env["TELEGRAM_BOT_TOKEN"]
+    flags = ("setup", "--secrets-stdin", "--admin", "telegram:1001")
+    refused = site.cli(*flags, input="TELEGRAM_BOT_TOKEN=7001:mistyped-token")
+    assert refused.returncode == 1 and "Nothing was saved" in refused.stderr and "mistyped" not in refused.stderr
+    assert not (site.path / ".env").exists() and site.home.settings.telegram.admins == []
+
+    assert site.cli(*flags, input=f"TELEGRAM_BOT_TOKEN={token}").returncode == 0
+    assert len(site.telegram.saying("Tickpost is set up", "1001")) == 1
+    checkup = site.cli("doctor")
+    assert checkup.returncode == 1 and "No gateway is running" in checkup.stdout and "1 finding." in checkup.stdout
