@@ -1,0 +1,315 @@
+"""What only a shared store can do wrong, played out on connections of the test's own."""
+
+import asyncio
+import contextlib
+import sys
+import threading
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from adapters.telegram.send import TelegramSender
+from cron import clock
+from cron.errors import BadInput, Problem
+from cron.ids import long_id
+from cron.run import Outcome
+from gateway.commands import deliveries as delivery_commands
+from gateway.delivery import claims
+from gateway.delivery.compose import Draft
+from gateway.runs import recovery
+from gateway.runs.finish import finish
+from gateway.runs.presence import Presence
+from gateway.runs.start import start_runs
+from gateway.store import facts, gateways, runs
+from gateway.store.gateways import Gateway
+from gateway.store.opening import MIGRATIONS, connect, schema_version
+from gateway.store.postgres import PostgresConnection
+from gateway.store.service import Store
+from gateway.store.tx import Contended, StoreError, Tx, transaction
+from tests.fakes.server import claim_port, until
+from tests.support.postgres import Postgres, Wire
+from tests.support.site import Site
+
+LEASE = 30
+
+
+@pytest.fixture
+def site(tmp_path, postgres):
+    with Site(tmp_path, postgres.empty_store()) as site:
+        yield site
+
+
+@pytest.fixture
+def another(site):
+    """Opens one more connection."""
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(connect(site.home)))
+
+
+@pytest.fixture
+def wire(site):
+    with Wire(site.env["TICKPOST_DATABASE_URL"]) as wire:
+        site.env["TICKPOST_DATABASE_URL"] = wire.url
+        yield wire
+
+
+@pytest.fixture
+def long_after_start(monkeypatch):
+    """Leases lapse as they do once the server has been up for a while."""
+    is_alive = PostgresConnection.is_alive
+    monkeypatch.setattr(PostgresConnection, "is_alive", lambda self, name, until, _: is_alive(self, name, until, 0))
+
+
+def write(connection, work):
+    with transaction(connection, write=True) as tx:
+        return work(tx)
+
+
+def give_lease(site, name, seconds):
+    gateway = Gateway(id=name, resident=True, host="here", pid=1, version="1", started_at=clock.now())
+    site.call(lambda ctx: gateways.renew(ctx.tx, gateway, seconds))
+
+
+def running_at(site, name):
+    site.fire(site.script_job("true"))
+    [started] = site.call(lambda ctx: start_runs(ctx.tx, ctx.home, name, "script", 1))
+    return started.run
+
+
+def status_of(site, run):
+    return site.read(lambda ctx: runs.get(ctx.tx, run.id)).status
+
+
+def count_up(tx):
+    facts.put(tx, "count", str(int(facts.get(tx, "count") or 0) + 1))
+
+
+def test_gateways_that_meet_an_empty_database_together_migrate_it_once(site):
+    home, line = site.home, threading.Barrier(6)
+
+    def start(_):
+        line.wait()
+        with contextlib.closing(connect(home)) as connection:
+            return schema_version(connection)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(start, range(6))) == {len(MIGRATIONS)}
+    assert site.read(lambda ctx: ctx.tx.column("SELECT version FROM schema_version")) == [len(MIGRATIONS)]
+
+
+@pytest.mark.parametrize("arrives", ["at once", "after the client has asked", "never"])
+async def test_work_whose_commit_gets_no_answer_is_done_once(site, wire, arrives):
+    def act(pass_on):
+        time.sleep(0.5 if arrives == "after the client has asked" else 0)
+        if arrives != "never":
+            pass_on()
+
+    store = Store(site.home)
+    store.patience, wire.on_commit = None, act
+    await store.write(count_up)
+    assert wire.on_commit is None
+    assert await store.read(lambda tx: facts.get(tx, "count")) == "1"
+    await store.close()
+
+
+def test_a_commit_lost_in_a_crash_is_not_mistaken_for_the_transaction_that_inherits_its_id(tmp_path):
+    # The server's background writer could make the id durable, and so spare it from reuse.
+    with (
+        Postgres(settings="-c wal_writer_delay=10s") as server,
+        Wire(server.url) as wire,
+        Site(tmp_path, wire.url) as site,
+    ):
+
+        def crash(_):
+            wire.cut()
+            server.stop()
+            server.start()
+            with psycopg.connect(server.url, autocommit=True) as other:
+                for number in range(20):
+                    other.execute("INSERT INTO facts VALUES (%s, '')", [f"other {number}"])
+            wire.mend()
+
+        with contextlib.closing(connect(site.home)) as connection:
+            wire.on_commit = crash
+            with pytest.raises(StoreError):
+                write(connection, count_up)
+            assert write(connection, lambda tx: facts.get(tx, "count")) is None
+
+
+def test_a_connection_takes_its_receipt_with_it(site, another):
+    watcher, writer = another(), another()
+    before = watcher.query("SELECT writer FROM receipts")
+    write(writer, count_up)
+    assert len(watcher.query("SELECT writer FROM receipts")) == len(before) + 1
+    writer.close()
+    assert watcher.query("SELECT writer FROM receipts") == before
+
+
+def test_a_commit_wakes_other_connections_and_a_rollback_does_not(another):
+    listener, writer = another(), another()
+    listener.wait_for_change()
+    with contextlib.suppress(KeyError), transaction(writer, write=True) as tx:
+        tx.wake("unheard")
+        raise KeyError
+    write(writer, lambda tx: tx.wake("heard"))
+    assert until(listener.wait_for_change) == {"heard"}
+
+
+def test_a_listener_that_was_cut_off_wakes_everything(wire, another):
+    listener = another()
+    everything = listener.wait_for_change()
+    wire.cut()
+    with pytest.raises(StoreError):
+        until(listener.wait_for_change)
+    wire.mend()
+    assert listener.wait_for_change() == everything >= {"jobs", "runs", "outbox"}
+
+
+def test_a_frozen_transaction_loses_its_locks_with_its_lease_and_cannot_commit(site, another):
+    other = another()
+    site.configure("cron", lease="1s")
+    frozen = another()
+    frozen.begin(write=True)
+    facts.put(Tx(frozen), "winner", "frozen")
+
+    def overwrite():
+        with contextlib.suppress(Contended):
+            return write(other, lambda tx: facts.put_once(tx, "winner", "other"))
+
+    until(overwrite)
+    with pytest.raises(StoreError):
+        frozen.commit(set())
+    assert write(frozen, lambda tx: facts.get(tx, "winner")) == "other"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has TCP_USER_TIMEOUT")
+def test_a_gateway_frozen_while_it_reads_a_long_answer_loses_its_locks_too(site, another):
+    other = another()
+    site.configure("cron", lease="1s")
+    frozen = another()
+    frozen.begin(write=True)
+    frozen.query("SELECT pg_advisory_xact_lock(1)")
+    frozen._db.pgconn.send_query(b"SELECT repeat('x', 50000000)")
+    until(lambda: other.query("SELECT pg_try_advisory_xact_lock(1) AS free")[0]["free"], 60)
+
+
+async def test_work_that_waits_for_a_lock_holds_up_no_other(site, another):
+    holder, store = another(), Store(site.home)
+    with transaction(holder, write=True) as tx:
+        count_up(tx)
+        waiting = [asyncio.create_task(store.write(lambda tx: facts.put(tx, "count", "2"))) for _ in range(8)]
+        await asyncio.sleep(0)
+        await store.write(lambda tx: facts.put(tx, "free", ""))
+        assert not any(each.done() for each in waiting)
+    await asyncio.gather(*waiting)
+    await store.close()
+
+
+def test_gateways_claim_past_each_other(site, another):
+    queued = [site.fire(site.script_job("true")).id for _ in range(3)]
+    with transaction(another(), write=True) as first, transaction(another(), write=True) as second:
+        assert [each.run.id for each in start_runs(first, site.home, "first", "script", 1)] == queued[:1]
+        assert [each.run.id for each in start_runs(second, site.home, "second", "script", 3)] == queued[1:]
+
+
+def test_a_gateway_frozen_in_a_claim_makes_no_other_gateway_wait(site, another):
+    sender = TelegramSender(site.telegram.TOKEN, site.telegram.base_url, 1)
+    site.call(lambda ctx: ctx.tx.insert("platforms", {"name": "telegram"}))
+    for chat in (1, 2):
+        site.call(lambda ctx, chat=chat: delivery_commands.send(ctx, f"telegram:{chat}", Draft("hello")))
+    with transaction(another(), write=True) as frozen, transaction(another(), write=True) as other:
+        assert len(claims.claim_turns(frozen, site.home, "frozen", "telegram", sender, 1)[0]) == 1
+        assert claims.claim_turns(other, site.home, "other", "telegram", sender, 1)[0] == []
+
+
+def test_a_gateway_that_was_found_dead_can_neither_finish_nor_claim(site, long_after_start):
+    give_lease(site, "frozen", -1)
+    run = running_at(site, "frozen")
+    assert not site.call(lambda ctx: gateways.may_claim(ctx.tx, "frozen"))
+    assert site.call(lambda ctx: recovery.recover(ctx.tx, ctx.home)).runs == [run]
+    give_lease(site, "frozen", LEASE)
+    assert not site.call(lambda ctx: finish(ctx.tx, ctx.home, run, Outcome("completed", "late")))
+    assert status_of(site, run) == "unknown"
+
+
+def test_nobody_is_found_dead_within_a_lease_of_the_servers_start(site):
+    site.configure("cron", lease="1000h")
+    give_lease(site, "away", -1)
+    assert site.call(lambda ctx: recovery.recover(ctx.tx, ctx.home)).gateways == []
+
+
+def test_one_run_that_cannot_be_finished_does_not_block_the_takeover(site, long_after_start):
+    damaged, sound = running_at(site, "gone"), running_at(site, "gone")
+    site.call(lambda ctx: ctx.tx.run("UPDATE jobs SET record = '{' WHERE id = ?", damaged.job_id))
+    site.call(lambda ctx: recovery.recover(ctx.tx, ctx.home))
+    assert status_of(site, damaged) == status_of(site, sound) == "unknown"
+
+
+async def test_a_gateway_back_from_an_outage_gives_the_others_time_to_renew(site, long_after_start):
+    store = Store(site.home)
+    back, newcomer = (Presence(site.home, store, resident=True) for _ in range(2))
+    await back.join()
+    own, others = running_at(site, back.id), running_at(site, "other")
+    give_lease(site, back.id, -1)
+    give_lease(site, "other", -1)
+    await back.recover()
+    await back.beat()
+    await back.recover()
+    assert status_of(site, own) == status_of(site, others) == "running"
+
+    await newcomer.join()
+    await newcomer.recover()
+    assert (status_of(site, own), status_of(site, others)) == ("running", "unknown")
+    await store.close()
+
+
+def test_a_duty_has_one_holder_until_that_one_is_found_dead(site, long_after_start):
+    def takes(name):
+        return site.call(lambda ctx: gateways.take_duty(ctx.tx, "polling", name))
+
+    give_lease(site, "first", -1)
+    give_lease(site, "second", LEASE)
+    assert [takes("first"), takes("second"), takes("first")] == [True, False, True]
+    site.call(lambda ctx: recovery.recover(ctx.tx, ctx.home))
+    assert [takes("first"), takes("second")] == [False, True]
+
+
+def test_a_value_too_long_for_an_index_is_refused_rather_than_tried_for_ever(another):
+    name = "".join(long_id() for _ in range(1000))
+    with pytest.raises(Problem, match="Shorten it") as refusal:
+        write(another(), lambda tx: facts.put(tx, name, ""))
+    assert not isinstance(refusal.value, StoreError)
+
+
+def test_a_database_that_cannot_hold_every_character_is_refused(site, postgres):
+    with psycopg.connect(postgres.url, autocommit=True) as admin:
+        admin.execute("CREATE DATABASE western ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    site.env["TICKPOST_DATABASE_URL"] = postgres.url.removesuffix("postgres") + "western"
+    with pytest.raises(BadInput, match="LATIN1"):
+        connect(site.home)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgres:hunter2@127.0.0.1:{closed}/postgres",
+        "nobody:hunter2@127.0.0.1:{open}/postgres",
+        "postgres:hunter2@127.0.0.1:{open}/missing",
+        "postgres@127.0.0.1:{open}/missing?password=hunter2",
+        "postgres:hunter2@127.0.0.1:{open}/postgres?colour=red",
+        "postgres:hunter2@127.0.0.1:{open}/postgres?connect_timeout=soon",
+        "postgres:hunter2%zz@127.0.0.1:{open}/postgres",
+        "postgres:hunter2%ff@127.0.0.1:{open}/postgres",
+        "postgres:a@hunter2@127.0.0.1:{open}/postgres",
+        "postgres:hunter2/a@127.0.0.1:{open}/postgres",
+    ],
+)
+def test_no_error_shows_the_password(site, postgres, address):
+    closed, claim = claim_port()
+    site.env["TICKPOST_DATABASE_URL"] = "postgresql://" + address.format(open=postgres.port, closed=closed)
+    with claim, pytest.raises(Problem, match="TICKPOST_DATABASE_URL") as refusal:
+        connect(site.home)
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
