@@ -1,0 +1,131 @@
+"""Kills gateways over and over while they work, then lets one finish, and has the outcome judged."""
+
+import random
+import signal
+import tempfile
+import time
+from collections import Counter
+from functools import partial
+
+from gateway.commands import deliveries as delivery_commands
+from gateway.store import deliveries, runs
+from tests.crash import judge, launcher, workload
+from tests.crash.launcher import STEPS
+from tests.crash.people import People
+from tests.fakes.server import until
+
+RANDOM, COLD = "at random", "at random, started cold"
+LONGEST_LIFE = {RANDOM: 2.5, COLD: 5}
+STEP_PATIENCE = 20  # seconds; in a cluster another gateway may get all the work of that kind
+MOST_MISSES = 6
+ROUND = [*STEPS, *[RANDOM] * 4] * 3 + [COLD]
+CLUSTER = 3
+EVERYTHING = 10**9
+
+
+class Life:
+    """One gateway, and how it is to die."""
+
+    def __init__(self, site, death, dice, without):
+        self.death, step = death, STEPS.get(death)
+        self._deadline = time.monotonic() + (STEP_PATIENCE if step else dice.uniform(0, LONGEST_LIFE[death]))
+        orders = {"step": death, "spared": dice.randint(0, step.most_spared)} if step else {}
+        self.process = launcher.launch(site, without=without, cold=death == COLD, **orders)
+
+    def ended(self):
+        """How it died, once it has."""
+        if self.process.is_alive():
+            if time.monotonic() < self._deadline:
+                return None
+            end(self.process)
+            return COLD if self.death == COLD else RANDOM
+        assert self.process.exitcode == -signal.SIGKILL, f"A gateway ended by itself, with {self.process.exitcode}"
+        return self.death
+
+
+def end(process):
+    process.kill()
+    process.join()
+
+
+def deaths(dice, kinds):
+    while True:
+        yield from dice.sample(kinds, len(kinds))
+
+
+def campaign(site, seed, *, kills, messages=0, kinds=ROUND, jobs=10, without=(), patience=600):
+    """Goes on until there have been that many kills and messages. Gives the figures, and the broken promises."""
+    site.configure("cron", lease="4s", keep_runs=EVERYTHING)
+    site.configure("delivery", pacing=False)
+    with tempfile.TemporaryDirectory() as sockets:  # the dead leave theirs behind
+        site.env["TMPDIR"] = sockets
+        tasks = workload.load(site, seed, count=jobs, every=1, fault_share=0.08)
+        people = People(site)
+        plan = deaths(random.Random(f"deaths {seed}"), kinds)
+        born = partial(Life, site, dice=random.Random(f"moments {seed}"), without=without)
+        killed = _kill_in_turn(site, people, plan, born, kills, messages)
+        workload.wind_up(site, tasks)
+        last = launcher.launch(site, without=without)
+        try:
+            until(lambda: people.act(more=False), patience, "the commands to be taken")
+            retried = _settle(site, patience)
+        finally:
+            end(last)
+    return _judge(site, tasks, people, killed, retried)
+
+
+def _kill_in_turn(site, people, plan, born, kills, messages):
+    """A step that its gateway never came to is given to the next."""
+    seats = CLUSTER if "TICKPOST_DATABASE_URL" in site.env else 1
+    missed, lives, killed, misses = [], [], Counter(), Counter()
+
+    def wanting():
+        arrived = len(site.slack.messages) + len(site.telegram.messages)
+        return killed.total() + len(lives) < kills or arrived < messages
+
+    try:
+        while lives or missed or wanting():
+            if len(lives) < seats and (missed or wanting()):
+                lives.append(born(missed.pop() if missed else next(plan)))
+            for life in list(lives):
+                if death := life.ended():
+                    lives.remove(life)
+                    killed[death] += 1
+                    misses[life.death] = 0 if death == life.death else misses[life.death] + 1
+                    assert misses[life.death] < MOST_MISSES, f"No gateway gets {life.death}"
+                    missed += [life.death] * (death != life.death)
+            people.act()
+            time.sleep(0.01)
+    finally:
+        for life in lives:
+            end(life.process)
+    return killed
+
+
+def _settle(site, patience):
+    """A message that stayed in doubt through every resend has failed visibly, and the operator retries it."""
+    until(lambda: not any(site.read(lambda ctx: runs.count_open(ctx.tx)).values()), patience, "the runs to end")
+    site.drain(patience)
+    doubtful = site.read(lambda ctx: deliveries.listing(ctx.tx, status="unconfirmed", limit=EVERYTHING))
+    for delivery in reversed(doubtful):
+        site.call(lambda ctx, delivery=delivery: delivery_commands.retry(ctx, delivery.id))
+    site.drain(patience)
+    return doubtful
+
+
+def _judge(site, tasks, people, killed, retried):
+    outbox = site.read(lambda ctx: deliveries.listing(ctx.tx, limit=EVERYTHING))
+    broken, due, statuses = [], [], Counter()
+    for task in tasks:
+        records = site.read(lambda ctx, task=task: runs.listing(ctx.tx, job_id=task.job.id, limit=EVERYTHING))[::-1]
+        asides = {each.run_id for each in outbox if each.job_id == task.job.id and each.source == "send_message"}
+        due += judge.owed(task, [run.id for run in records if run.status == "completed"], asides)
+        broken += [*judge.slots(task, records), *judge.alerts(site, task, records)]
+        statuses.update(run.status for run in records)
+    broken += judge.messages(site, tasks, due, {(*each.target.split(":"), each.run_id) for each in retried})
+    broken += people.grievances(in_order=all(each.source != "reply" for each in retried))
+    broken += judge.outbox(site, outbox)
+    broken += judge.log(site)
+    figures = {"kills": killed.total(), "kills_by_step": dict(sorted(killed.items())), "runs": dict(statuses)}
+    figures |= {"unconfirmed_then_retried": len(retried), "leases_lost_alive": site.log().count("lease lost")}
+    return figures | {"commands": people.commands} | judge.tally(site), broken

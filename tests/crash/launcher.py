@@ -1,0 +1,156 @@
+"""A real gateway that kills itself at a step, or lacks a safeguard. The product knows nothing of either.
+
+Each is forked from a server process that has imported this module, and so has paid for the imports once.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from adapters.contract import Absent
+from adapters.slack.send import SlackSender
+from gateway.cli import main
+from gateway.delivery import claims, outlet
+from gateway.runs import recovery
+from gateway.runs.messaging import Mailbox
+from gateway.store import deliveries, inbox, runs
+from gateway.store.postgres import PostgresConnection
+from gateway.store.sqlite import SqliteConnection
+
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload(
+    [
+        __name__,
+        "adapters.slack.listen",
+        "adapters.telegram.listen",
+        "croniter",
+        "gateway.app.resident",
+        "gateway.cli.gateway",
+    ]
+)
+
+
+class Step(NamedTuple):
+    """A transaction in which `owner.name` is called with arguments that `fit`."""
+
+    owner: object
+    name: str
+    fit: Callable = lambda *_: True
+    committed: bool = True  # otherwise the kill comes just before the commit
+    most_spared: int = 8  # how many such transactions may pass first
+
+
+def _completed(tx, run, outcome, *_):
+    return outcome.status == "completed"
+
+
+def _arrived_on(platform):
+    return lambda tx, sent, outcome, *_: (
+        outcome == "sent" and sent.target.startswith(platform) and sent.source == "final"
+    )
+
+
+STEPS = {
+    "after tick": Step(runs, "add", lambda tx, run, *_: run.open),
+    "after start": Step(runs, "start"),
+    "after tool send": Step(Mailbox, "commit", most_spared=0),
+    "before finish": Step(runs, "end", _completed, committed=False),
+    "after finish": Step(runs, "end", _completed),
+    "after begin send": Step(deliveries, "begin_attempt", lambda tx, delivery, kind: kind == "send"),
+    "before record, Slack": Step(deliveries, "end_attempt", _arrived_on("slack"), committed=False),
+    "before record, Telegram": Step(deliveries, "end_attempt", _arrived_on("telegram"), committed=False),
+    "after record": Step(deliveries, "end_attempt", lambda tx, delivery, outcome, *_: outcome == "sent"),
+    "after accept, Slack": Step(inbox, "add", lambda tx, key, *_: key.startswith("slack"), most_spared=1),
+    "after accept, Telegram": Step(inbox, "add", lambda tx, key, *_: key.startswith("telegram"), most_spared=1),
+}
+
+
+async def _never_found(sender, post, since):
+    return Absent()
+
+
+def _run_again(tx, home, run):
+    tx.wake("runs")
+    return tx.run("UPDATE runs SET status = 'claimed', gateway = NULL WHERE id = ? AND status = 'running'", run.id)
+
+
+def _newest(tx, lane):
+    return tx.value("SELECT id FROM deliveries WHERE lane = ? AND status = 'pending' ORDER BY place DESC LIMIT 1", lane)
+
+
+def _final_alone(tx, home, target, group):
+    for each in group:
+        if each.source == "final":
+            deliveries.save(tx, outlet.queued(tx, home, each))
+
+
+# What stands in for each safeguard when it is taken out.
+SAFEGUARDS = {
+    "read-back": (SlackSender, "find", _never_found),
+    "repeat-mark": (claims, "_note", lambda *_: None),
+    "no-rerun": (recovery, "_give_up", _run_again),
+    "chat-order": (deliveries, "head_id", _newest),
+    "held-text": (outlet, "_send_as_one", _final_alone),
+    "inbound-key": (inbox, "add", lambda *_: True),
+}
+
+
+def launch(site, *, step=None, spared=0, without=(), cold=False):
+    """Gives the process. A cold one starts as a user's does, and takes no orders."""
+    process = _forks.Process(target=_live, args=(site.env, site.root / "gateway.log", step, spared, without, cold))
+    process.start()
+    return process
+
+
+def _live(environment, log, step, spared, without, cold):
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    if cold:
+        os.execv(sys.executable, [sys.executable, "-m", "gateway.cli", "gateway"])
+    for name in without:
+        owner, attribute, stand_in = SAFEGUARDS[name]
+        _wrap(owner, attribute, lambda _, *args, stand_in=stand_in: stand_in(*args))
+    if step:
+        _arm(STEPS[step], spared)
+    main(["gateway"])
+
+
+def _arm(step, spared):
+    here = threading.local()  # each connection has a thread of its own
+
+    def begin(real, *args):
+        here.fits = False
+        real(*args)
+
+    def work(real, *args):
+        result = real(*args)
+        here.fits |= result is not False and step.fit(*args)  # False: it wrote nothing
+        return result
+
+    def commit(real, *args):
+        nonlocal spared
+        spared -= here.fits
+        doomed = here.fits and spared < 0
+        if step.committed or not doomed:
+            real(*args)
+        if doomed:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    _wrap(step.owner, step.name, work)
+    for connection in (SqliteConnection, PostgresConnection):
+        _wrap(connection, "begin", begin)
+        _wrap(connection, "commit", commit)
+
+
+def _wrap(owner, name, wrapper):
+    real = getattr(owner, name)
+    setattr(owner, name, lambda *args: wrapper(real, *args))

@@ -1,0 +1,63 @@
+"""One gateway that is left alive under a steady load with faults, to see that nothing grows for ever. Linux only."""
+
+import re
+import statistics
+import time
+from pathlib import Path
+
+from gateway.store import runs
+from tests.crash import judge, workload
+from tests.fakes.server import until
+
+SAMPLES = 180
+# By how much the last third's median may pass the middle third's. The first third is the warm-up.
+ALLOWED = {"rss_kib": 1.02, "descriptors": 1.15, "store_kib": 1.10, "audit_files": 1.02}
+
+
+def soak(site, seed, seconds):
+    """Gives the figures, and the promises that were broken."""
+    site.configure("cron", keep_runs=20)
+    site.slack.enforce_limits = site.telegram.enforce_limits = True
+    tasks = workload.load(site, seed, count=8, every=8, fault_share=0.05)
+    gateway, began, samples = site.start(), time.monotonic(), []
+    for number in range(1, SAMPLES + 1):
+        time.sleep(max(0, began + seconds * number / SAMPLES - time.monotonic()))
+        assert gateway.poll() is None, site.log()[-3000:]
+        samples.append(_sample(site, gateway.pid))
+
+    workload.wind_up(site, tasks)
+    until(lambda: not any(site.read(lambda ctx: runs.count_open(ctx.tx)).values()), 60, "the runs to end")
+    site.drain(300)
+    due = [each for task in tasks for each in judge.owed(task, task.marked("began"))]
+    figures = {"runs": sum(len(task.marked("began")) for task in tasks), **judge.tally(site)}
+    figures["median_of_each_tenth"] = {name: _medians(samples, name, 10) for name in ALLOWED}
+    return figures, [*growth(samples), *judge.messages(site, tasks, due), *judge.log(site)]
+
+
+def growth(samples):
+    for name, allowed in ALLOWED.items():
+        _, middle, last = _medians(samples, name, 3)
+        if last > middle * allowed:
+            yield "still growing", f"{name} went from {middle} to {last}"
+
+
+def _medians(samples, name, shares):
+    size = len(samples) // shares
+    return [statistics.median_low(each[name] for each in samples[n * size : (n + 1) * size]) for n in range(shares)]
+
+
+def _sample(site, pid):
+    process = Path("/proc") / str(pid)
+    return {
+        "rss_kib": int(re.search(r"VmRSS:\s+(\d+)", (process / "status").read_text())[1]),
+        "descriptors": len(list((process / "fd").iterdir())),
+        "store_kib": _store_bytes(site) // 1024,
+        "audit_files": len(list(site.path.glob("cron/output/*/*"))),
+    }
+
+
+def _store_bytes(site):
+    if "TICKPOST_DATABASE_URL" not in site.env:
+        return sum(path.stat().st_size for path in site.path.glob("tickpost.db*"))
+    sql = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname = current_schema()"
+    return int(site.read(lambda ctx: ctx.tx.value(sql)))

@@ -1,0 +1,47 @@
+"""One round of the campaign: a kill at every step, and two at random."""
+
+import pytest
+
+from tests.crash import soak
+from tests.crash.campaign import COLD, RANDOM, campaign
+from tests.crash.launcher import SAFEGUARDS, STEPS
+
+
+def one_of_each(site, kinds, without=()):
+    return campaign(site, 1, kills=len(kinds), kinds=kinds, jobs=4, without=without, patience=120)
+
+
+def test_killed_gateways_keep_every_promise(any_site):
+    figures, broken = one_of_each(any_site, [*STEPS, RANDOM, COLD])
+    assert broken == []
+    assert figures["kills_by_step"].keys() >= STEPS.keys()
+    assert figures["runs"]["unknown"] and figures["telegram_reports_repeated"]
+
+
+def test_the_campaign_notices_each_safeguard_that_is_taken_out(site):
+    symptoms = {
+        "read-back": "twice on Slack",
+        "repeat-mark": "unmarked repeat",
+        "no-rerun": "ran twice",
+        "chat-order": "out of order",
+        "held-text": "lost",
+        "inbound-key": "acted twice",
+    }
+    assert symptoms.keys() == SAFEGUARDS.keys()
+    steps = [
+        "after tool send",
+        "before finish",
+        "before record, Slack",
+        "before record, Telegram",
+        "after accept, Slack",
+    ]
+    _, broken = one_of_each(site, steps, without=list(SAFEGUARDS))
+    assert {kind for kind, _ in broken} >= set(symptoms.values())
+
+
+@pytest.mark.parametrize("name", soak.ALLOWED)
+def test_the_soak_tells_a_leak_from_a_warm_up(name):
+    warming = [dict.fromkeys(soak.ALLOWED, 100 + min(number, 25)) for number in range(90)]
+    leaking = [sample | {name: 100 + number} for number, sample in enumerate(warming)]
+    assert list(soak.growth(warming)) == []
+    assert [detail.split()[0] for _, detail in soak.growth(leaking)] == [name]
