@@ -40,6 +40,7 @@ class Inbound(Struct, frozen=True, kw_only=True):
     quoted: str | None = None  # that message's text, where the platform gives it
     private: Private | None = None  # how to answer a command so that only its sender sees it
     uploads: tuple[Upload, ...] = ()
+    shut_out: bool = False  # a slash command from a chat where the bot cannot post
 
 
 class Inbox(Protocol):

@@ -30,7 +30,7 @@ TIMEOUT = 30.0
 FIRST_WAIT, LONGEST_WAIT = 1.0, 30.0
 STEADY = 30.0  # a connection that lasted this long starts the backoff afresh
 TOKEN_CHECK = 30.0  # in HTTP mode, the only sign of life while nobody writes
-LOOKUP = 1.0  # of the three seconds that Slack allows for an acknowledgement
+LOOKUP = 0.8  # of the three seconds that Slack allows for an acknowledgement
 REMEMBERED = 1000
 REMEMBERED_FOR = 3600  # seconds at the most, since people travel
 REACTION = "eyes"
@@ -196,23 +196,25 @@ class SlackListener:
         return replace(inbound, user_name=person.get("real_name") or person.get("name") or inbound.user)
 
     async def _rehomed(self, command: Inbound) -> Inbound:
-        """A command typed in a direct chat between two people, where the bot cannot post, belongs to the bot's own."""
+        """A slash command works where the bot cannot post. One from two people's direct chat goes to the bot's own."""
         if not command.direct:
-            return command
+            found = await self._look_up("conversations.info", channel=command.chat.chat)
+            return replace(command, shut_out=found.get("error") == "channel_not_found")
         opened = await self._look_up("conversations.open", users=command.user)
         chat = Target("slack", opened.get("channel", {}).get("id") or command.chat.chat)
         return replace(command, chat=chat, answer_in=chat)
 
     async def _look_up(self, method: str, **arguments: str) -> Json:
-        """Slack's answer, remembered; empty if it fails or is slow. Callers share one task, and so keep their order."""
+        """Slack's answer, remembered; just the error if it fails. Callers share one task, and so keep their order."""
         key = f"{method} {arguments} {time.monotonic() // REMEMBERED_FOR}"
 
         async def ask() -> Json:
-            with suppress(Failure, TimeoutError):
+            try:
                 async with asyncio.timeout(LOOKUP):
                     return await self._api.call(method, **arguments)
-            self._lookups.pop(key, None)
-            return {}
+            except (Failure, TimeoutError) as error:
+                self._lookups.pop(key, None)
+                return {"error": error.code if isinstance(error, Failure) else "timeout"}
 
         if key not in self._lookups:
             if len(self._lookups) >= REMEMBERED:

@@ -15,7 +15,7 @@ from gateway.access import role_of
 from gateway.chat.request import actor_of, answer, person_of
 from gateway.chat.routing import Command, Mistake, Route, Words, route
 from gateway.chat.verbs import perform, read_request
-from gateway.chat.wording import clip, prefix_on, respell, snippet
+from gateway.chat.wording import SHUT_OUT, clip, prefix_on, respell, snippet
 from gateway.commands import people
 from gateway.commands.context import Context
 from gateway.delivery.compose import Draft
@@ -32,6 +32,7 @@ from gateway.store.tx import StoreError, Tx
 MINUTE = timedelta(minutes=1)
 MAX_WAITING = 50  # turns in one conversation
 LONGEST_REFUSAL = 1500
+ZONELESS = ("help", "stop", "new")  # these need not wait for the person's time zone
 NAME_PATIENCE = 1.0  # of Slack's three seconds; the listener and the person's zone may take the rest
 
 
@@ -47,7 +48,7 @@ class Intake:
         async with self._queues.setdefault(person, asyncio.Lock()):
             try:
                 meant = route(inbound, prefix_on(self._home, inbound.chat.platform))
-                timed = isinstance(meant, Command) and meant.verb.name not in ("help", "stop", "new")
+                timed = isinstance(meant, Command) and meant.verb.name not in ZONELESS
                 zone = await listener.zone_of(inbound.user) if timed else None
                 fate = await self._commit(partial(take, self._home, inbound, meant, zone))
             except StoreError:
@@ -104,6 +105,8 @@ def take(home: Home, inbound: Inbound, meant: Route, zone: str | None, tx: Tx, n
             answer(tx, home, inbound, _obey(ctx, inbound, meant, no_name))
         case Mistake(text):
             answer(tx, home, inbound, Draft(text))
+        case Words() if inbound.shut_out:
+            answer(tx, home, inbound, Draft(SHUT_OUT))
         case Words():
             return _queue_turn(tx, home, inbound)
     return "answered"
@@ -118,7 +121,8 @@ def ask_again(tx: Tx, home: Home, inbound: Inbound) -> None:
         f"You sent {_quote(home, inbound)} {clock.relative(inbound.sent_at, tx.now)}, which is too long ago to act on. "
         "If you still want it, or anything else from then, please send it again."
     )
-    _refuse_once(tx, home, inbound, "too old", text)
+    # Slack shows a private post only to someone who is there to see it.
+    _refuse_once(tx, home, inbound if inbound.command else replace(inbound, private=None), "too old", text)
 
 
 def _refuse_once(tx: Tx, home: Home, inbound: Inbound, why: str, text: str) -> None:

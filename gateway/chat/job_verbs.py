@@ -2,8 +2,9 @@
 
 from adapters.contract import Button
 from cron import clock
+from cron.schedule import Once
 from gateway.chat.request import Request
-from gateway.chat.wording import clip, counted, lines, moment, snippet
+from gateway.chat.wording import SHUT_OUT, clip, counted, lines, moment, snippet
 from gateway.commands import jobs, runs
 from gateway.commands.options import JobOptions
 from gateway.commands.views import JobView
@@ -89,6 +90,8 @@ def _title(job: JobView) -> str:
 
 def _saved(request: Request, done: str, job: JobView) -> Draft:
     prompt = job.prompt and job.prompt.rstrip(".") != job.name and f"Prompt: {snippet(job.prompt, 200)}"
+    if request.inbound.shut_out and job.origin == request.ctx.actor.origin and "origin" in job.deliver:
+        request.ctx.warnings.append(SHUT_OUT)
     return Draft(lines(f"{done} {_title(job)}", _outlook(request, job), prompt), buttons=(_buttons(job),))
 
 
@@ -106,9 +109,10 @@ def _outlook(request: Request, job: JobView) -> str:
 
 
 def _entry(request: Request, job: JobView) -> str:
-    ahead = job.next_run_at and f"next {clock.relative(job.next_run_at, request.ctx.tx.now)}"
+    ahead = job.next_run_at and f"due {clock.relative(job.next_run_at, request.ctx.tx.now)}"
     standing = ahead or (job.state if job.state != "scheduled" else None)
-    when = " · ".join(filter(None, [snippet(job.schedule), standing]))
+    once = isinstance(request.ctx.job(job.id).when, Once)  # "in 30m" was true only when it was typed
+    when = " · ".join(filter(None, ["once" if once else snippet(job.schedule), standing]))
     return lines(f"{job.name} ({job.id})", when, _last(request, job))
 
 

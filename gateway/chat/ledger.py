@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from adapters.contract import Message
 from adapters.inbound import Inbound
 from cron.prompt import as_data
 from gateway.access import role_of
 from gateway.chat.intake import ask_again, is_too_old
-from gateway.chat.request import answer
+from gateway.chat.request import answer, person_of
 from gateway.chat.wording import snippet
 from gateway.delivery.compose import Draft, Shelf, shelf_for
 from gateway.delivery.outbox import Letterhead
@@ -18,13 +19,15 @@ from gateway.store.people import Role
 from gateway.store.turns import Turn
 from gateway.store.tx import Tx
 
+FAULT = "I could not answer: a fault in Tickpost. The gateway's log has the cause."
+
 
 @dataclass(frozen=True)
 class Begun:
     turn: Turn
     role: Role
     history: list[tuple[str, str]]
-    answers: str | None  # the message that it replies to, marked as data
+    replied_to: list[str]  # messages, marked as data
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,22 @@ def begin(tx: Tx, home: Home, turn: Turn, gateway: str) -> Begun | None:
     return Begun(turn, role, earlier, _replied_to(tx, turn.inbound, earlier))
 
 
-def _replied_to(tx: Tx, inbound: Inbound, earlier: list[tuple[str, str]]) -> str | None:
-    sent = deliveries.with_message_id(tx, lane_of(inbound.chat), inbound.replied_to) if inbound.replied_to else None
-    text = sent.message.text if sent else inbound.quoted
-    if not text or (earlier and text == earlier[-1][1]):
-        return None
-    job = sent and sent.message.label
-    marked = as_data(f"the report of the job {job}, which this replies to" if job else "the message replied to", text)
-    # Every message of a Slack thread replies to its first, which is needed only once.
-    return None if inbound.chat.platform == "slack" and any(marked in said for said, _ in earlier) else marked
+def _replied_to(tx: Tx, inbound: Inbound, earlier: list[tuple[str, str]]) -> list[str]:
+    if not inbound.replied_to:
+        return []
+    chats = [lane_of(inbound.chat), *([person_of(inbound)] if inbound.direct else [])]  # slack:USER is a target too
+    sent = [deliveries.with_message_id(tx, lane, inbound.replied_to) for lane in dict.fromkeys(chats)]
+    slack = inbound.chat.platform == "slack"
+    if slack and (latest := history.latest_report(tx, str(inbound.chat))):
+        sent.append(deliveries.get(tx, latest))
+    messages = [each.message for each in sent if each] or [Message(inbound.quoted or "")]
+    marked = [
+        as_data(f"the report of the job {each.label}" if each.label else "the message replied to", each.text)
+        for each in messages
+        if each.text and not (earlier and each.text == earlier[-1][1])
+    ]
+    # Every message of a Slack thread replies to the same ones, which are needed only once.
+    return [each for each in marked if not (slack and any(each in said for said, _ in earlier))]
 
 
 def cut_off(turn: Turn) -> Ending:
@@ -100,6 +110,13 @@ def end(tx: Tx, home: Home, turn_id: str, ending: Ending) -> bool:
         history.add(tx, turn.conversation, _abridged(said, chars // 3), _abridged(reply, chars // 3), chars)
     turns.remove(tx, turn.id)
     return True
+
+
+def set_aside(tx: Tx, home: Home, turn: Turn) -> None:
+    """For a turn whose own commit fails, which would otherwise block its conversation for good."""
+    conclude(tx, home, author_of(home, turn, admin=False), None, "reply")
+    answer(tx, home, turn.inbound, Draft(FAULT))
+    turns.remove(tx, turn.id)
 
 
 def _abridged(text: str, size: int) -> str:

@@ -20,7 +20,11 @@ _QUOTES = ('"“”„«»', _SINGLE, "`", "「」")
 _WORD = re.compile(r"\S+")
 _FLAG = re.compile(r"(?P<dash>--|[—–−]-?)(?P<name>[A-Za-z][A-Za-z-]*)(?:(?P<equals>=)|(?=\s|\Z))")
 _PROSE = ("prompt", "schedule")  # options whose value runs on to the next option
-_MORE_SCHEDULE = re.compile(r"[*?](?:\s|\Z)|(?:(?:at|and|@) ?\d|\d+(?::\d| ?[ap]m\b))", re.IGNORECASE)
+_MORE_SCHEDULE = re.compile(
+    r"[*?](?:\s|\Z)|(?:at|and|@|from|between|until) ?\d|\d+(?::\d| ?[ap]m\b)|(?:except|UTC|GMT)\b"
+    r"|(?:on|and|until) (?:(?:mon|tues|wednes|thurs|fri|satur|sun|week)days?|weekends?)\b",
+    re.IGNORECASE,
+)
 
 
 class Word(NamedTuple):

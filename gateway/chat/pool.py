@@ -1,7 +1,8 @@
 """Starts queued turns as there is room, stops those that are no longer wanted, and records each one's end."""
 
 import asyncio
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from adapters.inbound import Listener
@@ -13,7 +14,7 @@ from gateway.loops import Tasks, repeat
 from gateway.runs.crew import Crew
 from gateway.store import gateways, turns
 from gateway.store.turns import Turn
-from gateway.store.tx import Tx
+from gateway.store.tx import StoreError, Tx
 
 BATCH = 20  # turns begun in one commit, so that a command never waits long behind it
 LAST_COMMITS = 5.0
@@ -29,7 +30,8 @@ class Pool:
         self._stopping = False
 
     async def run(self) -> None:
-        await repeat("starting turns", self.start_waiting, self._store.signal("inbox"))
+        # A turn that a frozen gateway had locked comes free with no wake-up.
+        await repeat("starting turns", self.start_waiting, self._store.signal("inbox"), 5 if self._store.shared else 60)
 
     async def start_waiting(self) -> None:
         async with self._passing:
@@ -63,13 +65,32 @@ class Pool:
 
     def _claim(self, room: int, tx: Tx) -> tuple[list[Begun], set[str]]:
         for turn in turns.abandoned(tx):
-            ledger.end(tx, self._home, turn.id, ledger.cut_off(turn))
+            self._end(turn, ledger.cut_off(turn), tx)
         may = room > 0 and gateways.may_claim(tx, self._gateway)
         ready = turns.ready(tx, list(self._listeners), room) if may else []
         if len(ready) == BATCH:
             tx.wake("inbox")
-        begun = [ledger.begin(tx, self._home, turn, self._gateway) for turn in ready]
+        begun = []
+        for turn in ready:
+            with self._or_set_aside(turn, tx):
+                begun.append(ledger.begin(tx, self._home, turn, self._gateway))
         return [each for each in begun if each], turns.still_wanted(tx, self._gateway)
+
+    def _end(self, turn: Turn, ending: Ending, tx: Tx) -> bool:
+        with self._or_set_aside(turn, tx):
+            return ledger.end(tx, self._home, turn.id, ending)
+        return True
+
+    @contextlib.contextmanager
+    def _or_set_aside(self, turn: Turn, tx: Tx) -> Iterator[None]:
+        try:
+            with tx.savepoint():
+                yield
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("turn set aside", chat=turn.conversation)
+            ledger.set_aside(tx, self._home, turn)
 
     async def _see_through(self, turn: Turn) -> None:
         work = self._work[turn.id]
@@ -81,8 +102,8 @@ class Pool:
             ending = ledger.cut_off(turn)
         except Exception:
             log.exception("turn crashed", chat=turn.conversation)
-            ending = Ending(trouble="I could not answer: a fault in Tickpost. The gateway's log has the cause.")
-        if not await self._store.write(lambda tx: ledger.end(tx, self._home, turn.id, ending)):
+            ending = Ending(trouble=ledger.FAULT)
+        if not await self._store.write(partial(self._end, turn, ending)):
             self._store.wake("inbox")
             log.warning("turn dropped", chat=turn.conversation, cause="another gateway ended it")
         elif ending.said and ending.trouble:

@@ -72,7 +72,7 @@ def _unknown(inbound: Inbound, words: list[str], prefix: str) -> Route:
     first, two = " ".join(words[:1]), " ".join(words[:2])
     near = _nearest(two, 0.85) or (_nearest(f"cron {first}", 1) or _nearest(first, 0.75) if inbound.command else None)
     if not inbound.command:
-        if not (near and first in FAMILIES):
+        if not (near and first in FAMILIES and len(words) == 2):
             return Words()
     elif inbound.chat.platform == "telegram" and not inbound.direct and first not in FAMILIES:
         return None

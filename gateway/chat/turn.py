@@ -44,7 +44,7 @@ async def take_turn(crew: Crew, listener: Listener, begun: Begun) -> Ending:
         if not (inbound.text or opened.texts or opened.images):
             return Ending(trouble=lines(*opened.left_out))
         notes = ["(With a photo.)"] * bool(opened.images) + [f"(Not attached. {each})" for each in opened.left_out]
-        said = secrets.redact("\n\n".join(filter(None, [begun.answers, *opened.texts, spoken(inbound), *notes])))
+        said = secrets.redact("\n\n".join(filter(None, [*begun.replied_to, *opened.texts, spoken(inbound), *notes])))
         try:
             reply = await _ask(crew, begun, said, opened, await listener.zone_of(inbound.user))
         except Problem as problem:

@@ -30,14 +30,15 @@ class Verb:
 
 
 def _help(request: Request) -> Draft:
+    hidden = () if request.ctx.actor.role == "admin" else _FOR_ADMINS
     words = request.subject.lower().lstrip("/").split()
     for name in (" ".join(words), " ".join(["cron", *words])) if words else ():
         if family := [verb for verb in VERBS.values() if verb.name.startswith(f"{name} ")] * (name in FAMILIES):
             entries = (f"{verb.usage(request.prefix)}\n{verb.summary}" for verb in family)
             return Draft("\n\n".join([*entries, f"For a command's options: {request.prefix}help {family[0].name}"]))
         if verb := VERBS.get(ALIASES.get(name, name)):
-            return _help_on(verb, request.prefix)
-    entries = (f"{request.prefix}{name}: {summary}" for name, summary in MENU if name != "help")
+            return _help_on(verb, request.prefix, hidden)
+    entries = (f"{request.prefix}{name}: {summary}" for name, summary in MENU if name not in ("help", *hidden))
     text = lines(
         "Ask me anything, or say what to do and when: “every weekday at 9, tell me the weather in Oslo”.\n",
         f"{request.prefix}cron add every 2h Check the feed",
@@ -47,8 +48,12 @@ def _help(request: Request) -> Draft:
     return Draft(text)
 
 
-def _help_on(verb: Verb, prefix: str) -> Draft:
-    options = (f"{each.flag}{'' if each.kind == 'switch' else ' ' + each.value}: {each.help}" for each in verb.options)
+def _help_on(verb: Verb, prefix: str, hidden: tuple[str, ...]) -> Draft:
+    options = (
+        f"{each.flag}{'' if each.kind == 'switch' else ' ' + each.value}: {each.help}"
+        for each in verb.options
+        if each.field not in hidden
+    )
     return Draft(lines(verb.usage(prefix), verb.summary + "\n" * bool(verb.options), *options))
 
 
@@ -56,7 +61,9 @@ def _option(name: str, value: str, help: str) -> Option:
     return Option(name, f"--{name}", "value" if value else "switch", value, help)
 
 
-_NEW = tuple(option for option in OPTIONS if not option.edit_only or option.field == "prompt")
+# What help leaves out for a member. The commands themselves do the refusing.
+_FOR_ADMINS = ("sethome", "script", "no_agent", "only_on_change", "workdir", "env", "model", "allow_risky_prompt")
+_NEW = tuple(option for option in OPTIONS if not option.edit_only)
 _LIMIT = _option("limit", "N", "How many to show.")
 _JOB = _option("job", "JOB", "Only this job's.")
 _TARGET = _option("target", "TARGET", "Only those to this chat, or this platform.")
@@ -123,8 +130,6 @@ def read_request(verb: Verb, ctx: Context, inbound: Inbound, arguments: str) -> 
     if verb.name == "cron add" and phrases:
         zone = find_zone(options["timezone"]).key if options.get("timezone") else ctx.zone
         schedule, prompt = split_schedule(phrases, zone, ctx.tx.now)
-        if prompt and "prompt" in options:
-            raise BadInput("The prompt is given twice. Keep one.")
         return replace(request, options={"schedule": schedule, "prompt": prompt} | options)
     subject = only_phrase(phrases).strip()
     if subject and not verb.subject:

@@ -6,6 +6,8 @@ from datetime import datetime
 from cron import clock
 from gateway.home import Home
 
+SHUT_OUT = "I cannot post here until someone adds me to this channel, with /invite."
+
 _COMMAND = re.compile(r"`(?:tickpost )?((?:cron|deliveries) [^`\n]*)`|(?<![\w/])tickpost (?=cron |deliveries |usage\b)")
 
 

@@ -24,6 +24,13 @@ def add(tx: Tx, conversation: str, said: str, reply: str, chars: int) -> None:
     tx.run(f"DELETE FROM history WHERE conversation = ? AND seq NOT IN ({_FITTING})", conversation, conversation, chars)
 
 
+def latest_report(tx: Tx, thread: str) -> str | None:
+    """The id of the last delivery from a job to that Slack thread."""
+    sql = """SELECT id FROM deliveries WHERE job_id IS NOT NULL AND target LIKE 'slack:%:%'
+             AND target = ? AND status = 'delivered' ORDER BY seq DESC LIMIT 1"""
+    return next(iter(tx.column(sql, thread)), None)
+
+
 def forget(tx: Tx, conversation: str) -> None:
     tx.run("DELETE FROM history WHERE conversation = ?", conversation)
 

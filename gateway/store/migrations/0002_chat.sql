@@ -38,3 +38,6 @@ CREATE TABLE pairings (
     code TEXT NOT NULL UNIQUE,
     expires_at DOUBLE PRECISION NOT NULL
 );
+
+-- A Slack reply names only its thread's first message, so a report further down is found by the thread.
+CREATE INDEX deliveries_in_threads ON deliveries (target, seq) WHERE job_id IS NOT NULL AND target LIKE 'slack:%:%';

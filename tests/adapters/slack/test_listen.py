@@ -297,7 +297,7 @@ async def test_the_zone_comes_from_the_profile(slack, start):
     slack.users[ADA] = {"tz": "Asia/Tokyo"}
     assert await listener.zone_of(ADA) == "Asia/Tokyo"
     slack.down()
-    assert await listener.zone_of(ADA) is None
+    assert await listener.zone_of("UANOTHER01") is None
 
 
 async def test_downloads_are_bounded_and_never_a_sign_in_page(slack, start):

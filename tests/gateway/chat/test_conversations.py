@@ -1,0 +1,206 @@
+import pytest
+
+from cron.errors import BadInput
+from gateway.chat import ledger
+from gateway.chat.cronjob import read_call
+from gateway.commands import jobs, usage
+from gateway.store import history, turns
+from tests.fakes.model import Call, Hold, Refuse, Stall
+from tests.fakes.server import until
+
+ADMIN, MEMBER = "1001", "1002"
+OPS = "C0OPS00001"
+
+
+def talk(site, user, text, *steps, **fields):
+    """A whole turn on Telegram. Gives the model's last request."""
+    site.model.on(text, *steps, answer := f"Answer {len(site.model.requests)}.")
+    site.telegram.type(user, text, **fields)
+    until(lambda: site.telegram.saying(answer), 60)
+    return site.model.requests[-1]
+
+
+def heard(platform, needle):
+    return until(lambda: platform.saying(needle), 60, needle)[0]
+
+
+def test_turns_queue_in_order_while_others_and_commands_go_on(live):
+    live.model.on("First", first := Hold("One."))
+    live.model.on("Second", "Two.")
+    for text in ("First", "Second", "/whoami"):
+        live.telegram.type(ADMIN, text)
+    heard(live.telegram, "Your id")
+    until(lambda: live.model.requests, 60)
+    assert "First" not in talk(live, MEMBER, "Meanwhile").text
+    assert live.telegram.calls["sendChatAction"] and not live.telegram.saying("Two.")
+    first.release.set()
+    heard(live.telegram, "Two.")
+    assert live.model.requests[-1].turns[1:3] == [("user", "First"), ("assistant", "One.")]
+    assert {each.name for each in live.read(usage.listing)} == {"chat with Person 1001", "chat with Person 1002"}
+
+
+def test_new_also_forgets_the_turn_in_progress(live):
+    talk(live, ADMIN, "My boat is Heliotrope")
+    live.model.on("Heliotrope leaks", held := Hold("Oh dear."))
+    live.telegram.type(ADMIN, "Heliotrope leaks")
+    live.telegram.type(ADMIN, "/new")
+    heard(live.telegram, "afresh")
+    held.release.set()
+    assert "Heliotrope" not in talk(live, ADMIN, "What is it called?").text
+
+
+def test_a_shared_thread_has_one_history_and_each_senders_rights(live):
+    live.run(live.script_job("echo Task 2 is the kettle", name="chores", deliver=f"slack:{OPS}"))
+    [report] = live.slack.messages
+    for user in ("UADMIN1", "UMEMBER1"):
+        live.model.on(f"Says {user}", f"Heard {user}")
+        live.slack.mention(user, OPS, f"Says {user}", thread_ts=report.id)
+        answer = heard(live.slack, f"Heard {user}")
+        assert (answer.thread, answer.private) == (report.id, False)
+    admin, member = live.model.requests
+    assert '<data source="the report of the job chores' in admin.prompt and member.text.count("kettle") == 1
+    assert "Heard UADMIN1" in member.text and {"terminal", "cronjob"} <= set(admin.tools)
+    assert sorted(member.tools) == ["cronjob", "fetch_url", "send_message"]
+    until(lambda: len(live.slack.called("reactions.remove")) == 2)
+
+
+@pytest.mark.parametrize("thread", [None, "1700000000.000100"])
+def test_a_report_in_a_direct_chat_or_inside_a_thread_is_in_view(live, thread):
+    target = f"slack:DADMIN1:{thread}" if thread else "slack:UADMIN1"
+    live.run(live.script_job("echo Task 2 is the kettle", deliver=target))
+    live.slack.dm("UADMIN1", "Explain task 2", thread_ts=thread or live.slack.messages[0].id)
+    assert "kettle" in until(lambda: live.model.requests, 60)[0].prompt
+
+
+def test_words_make_a_job_for_that_chat_in_the_persons_zone(live):
+    live.slack.users["UMEMBER1"] = {"tz": "Asia/Tokyo"}
+    create = {"action": "create", "schedule": "weekdays at 9am", "prompt": "Sum up the feed.", "deliver": ""}
+    live.model.on("at nine", [Call("cronjob", create | {"workdir": "/"}), Call("cronjob", create)], "Done.")
+    live.slack.mention("UMEMBER1", OPS, "Every weekday at nine, sum up the feed here")
+    heard(live.slack, "Done.")
+    [job] = live.read(jobs.listing)
+    assert (job.owner, job.timezone) == ("slack:UMEMBER1", "Asia/Tokyo")
+    assert (job.origin, job.deliver) == (f"slack:{OPS}", ["origin"])
+    refused, made = live.model.requests[-1].tool_results
+    assert "Only an admin" in refused and "09:00 JST" in made
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"action": "create", "allow_risky_prompt": True}, "Only a person"),
+        ({"action": "incidents ack"}, "No action"),
+        ({"action": "pause"}, "needs job"),
+        ({"action": "create", "when": "1h"}, 'No argument "when"'),
+        ({"action": "create", "prompt": {"text": "x"}}, "prompt"),
+    ],
+)
+def test_the_tool_refuses_a_wrong_call(arguments, said):
+    with pytest.raises(BadInput, match=said):
+        read_call(arguments)
+
+
+def test_a_message_to_its_own_chat_arrives_once_and_a_member_reaches_no_other(live):
+    calls = [Call("send_message", {"target": to, "message": "Hello there"}) for to in ("origin", "telegram")]
+    live.model.on("Greet", calls, "[SILENT]")
+    live.telegram.type(MEMBER, "Greet us")
+    heard(live.telegram, "Hello there")
+    assert "not allowed" in live.model.requests[-1].tool_results[1]
+    assert ("assistant", "Hello there") in talk(live, MEMBER, "Thanks").turns
+    assert [(each.chat, each.text) for each in live.telegram.messages[:-1]] == [(MEMBER, "Hello there")]
+
+
+def test_stop_interrupts_and_what_was_held_still_goes(live):
+    live.model.on("Essay", Call("send_message", {"target": "origin", "message": "Part one"}), Stall())
+    live.telegram.type(ADMIN, "Essay")
+    until(lambda: len(live.model.requests) == 2, 60)
+    live.telegram.type(ADMIN, "And another")
+    live.telegram.type(ADMIN, "/stop")
+    assert "And another" not in talk(live, ADMIN, "Still there?").text
+    texts = [each.text for each in live.telegram.messages]
+    assert texts == ["Stopped. I also dropped 1 waiting message.", "Part one", "Answer 2."]
+
+
+def test_a_failing_model_is_told_of(live):
+    live.model.on("Hello", Refuse(400, "no such model"))
+    live.telegram.type(ADMIN, "Hello")
+    assert "no such model" in heard(live.telegram, "I could not answer").text
+
+
+def test_photos_and_text_files_reach_the_model_and_secrets_do_not(live):
+    telegram = live.telegram
+    notes = telegram.file(f"\ufeffkettle\r\n{telegram.TOKEN}".encode(), file_name="notes.log")
+    telegram.type(ADMIN, f"The token is {telegram.TOKEN}")
+    heard(telegram, "Nothing is scripted")
+    asked = talk(live, ADMIN, "Read this", document=notes)
+    assert '<data source="the attached file notes.log">\nkettle\n[redacted]' in asked.prompt
+    assert telegram.TOKEN not in asked.text
+    asked = talk(live, ADMIN, "Look", photo=[telegram.file(b"jpeg", width=9, height=9)])
+    assert "data:image/jpeg;base64,anBlZw==" in str(asked.body)
+    talk(live, ADMIN, "And this", document=telegram.file(b"\xff\xfe\x00", file_name="blob.bin"))
+    assert "I cannot read “blob.bin”" in telegram.messages[-1].text
+    telegram.type(ADMIN, voice=telegram.file(b"ogg", duration=1))
+    heard(telegram, "I cannot read “voice”")
+    assert len(live.model.requests) == 4
+
+
+def test_a_shutdown_cuts_off_the_running_turn_and_keeps_the_waiting_one(ready, chatting):
+    ready.model.on("Essay", Stall())
+    ready.model.on("Then this", "Got it.")
+    with chatting(ready):
+        ready.telegram.type(ADMIN, "Essay")
+        ready.telegram.type(ADMIN, "Then this")
+        until(lambda: ready.model.requests and not ready.telegram.pending, 60)
+    with chatting(ready):
+        heard(ready.telegram, "Got it.")
+    assert "cut off" in ready.telegram.messages[0].text and len(ready.model.requests) == 2
+
+
+def test_a_turn_is_checked_again_when_it_starts(desk, still_clock):
+    def begin_all(ctx):
+        return [ledger.begin(ctx.tx, ctx.home, each, "gateway") for each in turns.ready(ctx.tx, ["telegram"], 9)]
+
+    desk.type("1003", "Too old by then")
+    still_clock.advance(hours=2)
+    desk.type(ADMIN, "As an admin")
+    desk.type(MEMBER, "As a member")
+    desk.site.configure("telegram", admins=[], allowed_users=[ADMIN, "1003"])
+    assert [begun and begun.role for begun in desk.site.call(begin_all)] == [None, "member", None]
+
+
+def test_a_conversation_runs_one_turn_at_a_time_and_a_late_end_is_fenced(any_desk):
+    for user, text in ((ADMIN, "a1"), (ADMIN, "a2"), (MEMBER, "b1"), ("UADMIN1", "c1")):
+        any_desk.type(user, text)
+
+    def work(ctx):
+        first, other = turns.ready(ctx.tx, ["telegram"], 9)
+        ledger.begin(ctx.tx, ctx.home, first, "a gateway that is gone")
+        assert turns.ready(ctx.tx, ["telegram"], 9) == [other]
+        assert [each.id for each in turns.abandoned(ctx.tx)] == [first.id]
+        assert [ledger.end(ctx.tx, ctx.home, first.id, ledger.cut_off(first)) for _ in range(2)] == [True, False]
+        return [each.inbound.text for each in turns.ready(ctx.tx, ["slack", "telegram"], 9)]
+
+    assert any_desk.site.call(work) == ["a2", "b1", "c1"]
+
+
+def test_a_turn_that_cannot_begin_or_end_holds_up_no_other(live, monkeypatch):
+    def failing_once(name):
+        real = getattr(history, name)
+        monkeypatch.setattr(history, name, lambda *_: (setattr(history, name, real), 1 / 0))
+
+    failing_once("recent")
+    failing_once("add")
+    for text in ("Cannot begin", "Cannot end"):
+        live.telegram.type(ADMIN, text)
+    talk(live, ADMIN, "Third")
+    assert len(live.telegram.saying("a fault in Tickpost")) == 2
+
+
+def test_history_keeps_the_newest_exchanges_that_fit(any_site):
+    def work(ctx):
+        history.add(ctx.tx, "other", "a", "b", 25)
+        for number in range(5):
+            history.add(ctx.tx, "here", f"said{number}", f"repl{number}", 25)
+        return [history.recent(ctx.tx, *each) for each in (("here", 1000), ("here", 10), ("other", 25))]
+
+    assert any_site.call(work) == [[("said3", "repl3"), ("said4", "repl4")], [("said4", "repl4")], [("a", "b")]]

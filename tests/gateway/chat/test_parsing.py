@@ -1,0 +1,82 @@
+import contextlib
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cron.errors import BadInput
+from gateway.chat.parsing import parse, split_schedule
+from gateway.commands.options import OPTIONS
+
+NOW = datetime(2030, 3, 4, 12, tzinfo=UTC)
+quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
+
+
+def read(text):
+    phrases, options = parse(text, OPTIONS)
+    return (*split_schedule(phrases, "UTC", NOW), options)
+
+
+@pytest.mark.parametrize(
+    ("typed", "schedule", "prompt", "options"),
+    [
+        ("“every 2h” “Check a < b” --name checks", "every 2h", "Check a < b", {"name": "checks"}),
+        ("„every 2h“ «Look» –NAME=”my job”", "every 2h", "Look", {"name": "my job"}),
+        ("‘in 5m’ Don’t forget the kids’ toys —name toys", "in 5m", "Don’t forget the kids’ toys", {"name": "toys"}),
+        ("weekdays at 9am Two\n\n  lines --paused", "weekdays at 9am", "Two\n\n  lines", {"paused": True}),
+        ("every 2h\n5 min summary", "every 2h", "5 min summary", {}),
+        ("0 9 * * 1-5 5 things to do", "0 9 * * 1-5", "5 things to do", {}),
+        ("1h --name fern Water it", "1h", "Water it", {"name": "fern"}),
+        ("1h “Say “hi” to all”", "1h", "Say “hi” to all", {}),
+        ('1h "Hello" or "bye"', "1h", '"Hello" or "bye"', {}),
+        (r'1h "Say \"hi\""', "1h", 'Say "hi"', {}),
+        ("1h 'tis late — sleep —now, by -- say -5 pm", "1h", "'tis late — sleep —now, by -- say -5 pm", {}),
+        ('1h "Explain git push --force"', "1h", "Explain git push --force", {}),
+        ("1h x --deliver slack, telegram --deliver all", "1h", "x", {"deliver": ["slack, telegram", "all"]}),
+        ('1h x --timeout "" --model= --agent', "1h", "x", {"timeout": "", "model": "", "no_agent": False}),
+        ("1h --prompt It's long --repeat 2", "1h", "", {"prompt": "It's long", "repeat": "2"}),
+    ],
+)
+def test_a_command_is_read_as_a_phone_types_it(typed, schedule, prompt, options):
+    assert read(typed) == (schedule, prompt, options)
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("1h x --nmae fern", 'Did you mean "--name"'),
+        ("1h x —delivr slack", 'Did you mean "--deliver"'),
+        ("1h Explain git push --force", "put the text in quotes"),
+        ("1h Water it --name my fern", '"fern" belongs to nothing'),
+        ('"every 2h Check it', "never closed"),
+        ("1h x --name", "--name needs a value"),
+        ("1h x --name --paused", "--name needs a value"),
+        ("1h x --name a --name b", "given twice"),
+        ("1h x --paused=no", "takes no value"),
+        ("whenever you like", "whenever"),
+        ("daily at 25:00 Report", "schedule in quotes"),
+        ("0 0 9 * * * Report", "schedule in quotes"),
+        ("every 2h on mondays Report", "schedule in quotes"),
+        ("daily at 9am except sundays Report", "schedule in quotes"),
+    ],
+)
+def test_what_could_be_misread_is_refused(typed, said):
+    with pytest.raises(BadInput, match=said):
+        read(typed)
+
+
+@quick
+@given(st.text("ab '\n—-é🌱", min_size=1).map(str.strip).filter(bool), st.sampled_from(['""', "“”", "””", "«»"]))
+def test_a_quoted_prompt_comes_back_unchanged(prompt, quotes):
+    assert read(f"1h {quotes[0]}{prompt}{quotes[1]} --name x") == ("1h", prompt, {"name": "x"})
+
+
+@quick
+@given(st.lists(st.sampled_from([*"\"'“”`\\ \n,=—", "--", "--name", "--deliver", "--paused", "1h", "at", "9", "*"])))
+def test_any_text_is_read_or_refused_with_a_reason(pieces):
+    with contextlib.suppress(BadInput):
+        phrases, _ = parse("".join(pieces), OPTIONS)
+        assert all(phrase.words for phrase in phrases)
+        if phrases:
+            split_schedule(phrases, "UTC", NOW)
