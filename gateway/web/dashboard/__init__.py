@@ -49,8 +49,7 @@ def add_dashboard(app: web.Application, caller: Caller) -> None:
 
 async def _static(request: web.Request) -> web.FileResponse:
     name = request.path.rpartition("/")[2]
-    headers = {"Content-Type": f"{_TYPES[name]}; charset=utf-8", "Cache-Control": "no-cache"}
-    return web.FileResponse(_STATIC / name, headers=headers)
+    return web.FileResponse(_STATIC / name, headers={"Content-Type": f"{_TYPES[name]}; charset=utf-8"})
 
 
 async def _missing(visit: Visit) -> web.Response:

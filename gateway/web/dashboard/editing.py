@@ -84,7 +84,7 @@ async def _form(
         values=values,
         opened=" ".join(opened.values()),
         error=problem and home.secrets.redact(str(problem)),
-        at=at,
+        at=at and fields.FIELDS[at],
         scripts=sorted(scripts),
         **await visit.read(lambda ctx: _preview(ctx, visit.id, schedule, values["timezone"].strip())),
     )

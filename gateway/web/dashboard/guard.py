@@ -1,6 +1,7 @@
 """Who may see a page or send a form: sessions, signing in and out, and the checks against cross-site requests."""
 
 from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -11,9 +12,13 @@ from gateway.commands import sessions
 from gateway.commands.calling import Caller
 from gateway.commands.context import Context
 from gateway.store.tx import StoreError
-from gateway.web.dashboard.visit import Visit, same
+from gateway.web.dashboard.visit import Visit
+from gateway.web.safety import MAX_BODY, read_body, same
 
 Page = Callable[[Visit], Awaitable[web.Response]]
+
+MAX_SIGN_IN = 4096  # bytes, which are read before their sender is known
+MAX_FIELDS = 100
 
 _FAILURES: list[tuple[type[Problem], int, str]] = [
     (Forbidden, 403, "Refused"),
@@ -28,14 +33,12 @@ def handler(caller: Caller, page: Page, *, public: bool = False) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         visit = Visit(request, caller)
         try:
-            response = await _admit(visit, page, public)
+            return await _admit(visit, page, public)
         except Problem as problem:
             status, title = next((status, title) for kind, status, title in _FAILURES if isinstance(problem, kind))
             hidden = isinstance(problem, StoreError) and not visit.session
             text = "See the gateway's log." if hidden else caller.home.secrets.redact(str(problem))
-            response = await visit.page("problem", status, title=title, text=text)
-        response.headers["Cache-Control"] = "no-store"
-        return response
+            return await visit.page("problem", status, title=title, text=text)
 
     return handle
 
@@ -53,7 +56,7 @@ async def _admit(visit: Visit, page: Page, public: bool) -> web.Response:
         return await visit.page("signin", 401, state="out")
     if request.method not in ("GET", "HEAD"):
         _check_origin(visit)
-        visit.form = await _form(request)
+        visit.form = _form(await read_body(request, MAX_SIGN_IN if public else MAX_BODY))
         if not public and not same(visit.form.get("csrf", ""), visit.csrf):
             raise Forbidden("That form is not from this session, so nothing was done. Reload its page and try again.")
     return await page(visit)
@@ -72,11 +75,11 @@ def _check_origin(visit: Visit) -> None:
         )
 
 
-async def _form(request: web.Request) -> dict[str, str]:
+def _form(body: bytes) -> dict[str, str]:
     try:
-        return {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
-    except (ValueError, LookupError) as error:
-        raise BadInput("The form is not valid UTF-8 text.") from error
+        return dict(parse_qsl(body.decode(), errors="strict", max_num_fields=MAX_FIELDS))
+    except ValueError as error:
+        raise BadInput(f"A form must be UTF-8 text, with at most {MAX_FIELDS} fields.") from error
 
 
 async def show_link(visit: Visit) -> web.Response:

@@ -18,19 +18,19 @@ from gateway.web.dashboard.visit import Visit
 ROWS = 50
 RUNS_OF_A_JOB = 10
 INCIDENTS_AT_HOME = 3
-INCIDENTS = 200
 MESSAGES_OF_A_RUN = 5  # whose attempts a job's page shows
 
 Values = dict[str, Any]
 
 
 async def home(visit: Visit) -> web.Response:
-    shelf, offset = visit.choice("show", get_args(overview.Shelf)) or "all", visit.offset(ROWS)
+    shelf: overview.Shelf = visit.choice("show", get_args(overview.Shelf)) or "all"
+    offset = visit.offset(ROWS)
 
     def look(ctx: Context) -> Values:
         board = overview.listing(ctx, shelf=shelf, search=visit.query("q"), limit=ROWS, offset=offset)
         try:
-            unresolved = incidents.listing(ctx, resolved=False, limit=INCIDENTS)
+            unresolved = incidents.listing(ctx, resolved=False, limit=ROWS)
         except DamagedJob as damaged:
             unresolved = []
             ctx.warnings.append(str(damaged))
@@ -52,11 +52,10 @@ async def job(visit: Visit) -> web.Response:
         latest = runs.listing(ctx, found.id, limit=plots.BARS, brief=True)
         listed = runs.listing(ctx, found.id, limit=RUNS_OF_A_JOB + 1, offset=offset, brief=True)
         shown = [runs.detail(ctx, run.id) for run in listed[:RUNS_OF_A_JOB]]
-        story = why.why(ctx, found.id)
         return {
             "job": found,
             "zone": found.timezone,
-            "why": story,
+            "why": why.why(ctx, found.id),
             "busy": any(run.finished_at is None for run in latest),
             "outlook": jobs.outlook(ctx, found.id),
             "settings": fields.set_on(fields.values_of(ctx, found)),
@@ -109,8 +108,10 @@ async def delivery(visit: Visit) -> web.Response:
 
 
 async def incident_list(visit: Visit) -> web.Response:
-    found = await visit.read(lambda ctx: incidents.listing(ctx, limit=INCIDENTS + 1))
-    return await visit.page("incidents", incidents=found[:INCIDENTS], more=len(found) > INCIDENTS)
+    offset = visit.offset(ROWS)
+    found = await visit.read(lambda ctx: incidents.listing(ctx, limit=ROWS + 1, offset=offset))
+    rows = found[:ROWS]
+    return await visit.page("incidents", incidents=rows, paging=_paging(offset, ROWS, len(rows), len(found) > ROWS))
 
 
 async def _filtered(

@@ -16,6 +16,7 @@ from cron.errors import BadInput
 from gateway.commands.calling import Caller
 from gateway.commands.context import Actor, Context
 from gateway.web.dashboard.wording import templates
+from gateway.web.safety import same
 
 T = TypeVar("T")
 Notice = tuple[Literal["done", "warning", "error"], str]
@@ -135,7 +136,3 @@ class Visit:
 
     def _sign(self, text: str) -> str:
         return hmac.new((self.session or "").encode(), text.encode(errors="replace"), "sha256").hexdigest()
-
-
-def same(given: str, wanted: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())

@@ -33,7 +33,7 @@ RUNS = {
     "cancelled": Look("cancelled", "slash", "idle"),
 }
 DELIVERIES = {
-    None: Look("nothing to send", "dot", "none"),
+    None: Look("no delivery", "dot", "none"),
     "held": Look("held", "clock", "busy"),
     "pending": Look("pending", "clock", "busy"),
     "sending": Look("sending", "play", "busy"),
@@ -59,8 +59,12 @@ def _run_look(run: RunView | Mark) -> Look:
 
 
 def _sent_look(run: RunView) -> Look:
-    delivery = worst(run.deliveries)
-    return DELIVERIES[delivery.status if delivery else None]
+    """It stands beside the run's own status, so a word that both have says whose it is."""
+    if (delivery := worst(run.deliveries) or next(iter(run.deliveries), None)) is None:
+        return DELIVERIES[None]
+    look = DELIVERIES[delivery.status]
+    whose = "alert " if delivery.source == "alert" else "delivery " if delivery.status in RUNS else ""
+    return look._replace(word=whose + look.word)
 
 
 def _took(start: datetime | None, end: datetime | None) -> str:
@@ -71,6 +75,10 @@ def _prose(text: str) -> Markup:
     """A command's sentence, with what it put in backticks as code."""
     pieces = re.split(r"`([^`\n]{1,200})`", text)
     return Markup().join(Markup("<code>%s</code>") % each if n % 2 else escape(each) for n, each in enumerate(pieces))
+
+
+def _advice(text: str) -> Markup:
+    return _prose(re.sub(r"(?<!`)tickpost [^;(`]*[^;(` ]", r"`\g<0>`", text))
 
 
 def _pretty(value: Any) -> str:
@@ -94,6 +102,7 @@ templates.filters.update(
     run_look=_run_look,
     sent_look=_sent_look,
     prose=_prose,
+    advice=_advice,
     pretty=_pretty,
     number="{:,}".format,
 )
