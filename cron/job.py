@@ -95,7 +95,11 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise BadInput(f'"{self.name}" has had its {self.repeat} runs. Raise or clear --repeat first.', "repeat")
         slot = self.when.next_after(now.replace(microsecond=now.microsecond // 1000 * 1000), self.timezone)
         if slot is None and not self.is_manual:
-            raise BadInput(f'The time of "{self.name}" is in the past. Give it a new --schedule.', "schedule")
+            raise BadInput(
+                f'"{self.name}" has no time to come: "{self.schedule}" is in the past or cannot be used. '
+                "Give it a new --schedule.",
+                "schedule",
+            )
         return replace(self, state="scheduled", paused_reason=None, next_run_at=slot)
 
     def counted(self) -> "Job":

@@ -12,6 +12,8 @@ Ended = Literal["completed", "failed", "unknown", "skipped", "cancelled"]
 RunStatus = Literal["claimed", "running", "completed", "failed", "unknown", "skipped", "cancelled"]
 Silent = Literal["marker", "empty", "gate", "unchanged"]
 
+IMPORTED = "hermes"  # in place of a gateway, for an answer that an import brought along
+
 
 class Run(Struct, frozen=True, kw_only=True):
     """`claimed` becomes `running`, `skipped` or `cancelled`; `running` becomes any end. An end is final."""

@@ -193,32 +193,39 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         hint = " It holds curly quotes, and TOML needs straight ones." if re.search("[=[,] *[“”„‘’]", text) else ""
+        hint += " It holds a no-break space, and TOML needs plain ones." if "\xa0" in text else ""
         raise BadInput(f"{path} is not valid TOML: {error}.{hint}") from error
 
 
 def parse_settings(data: Mapping[str, Any], source: str) -> Settings:
     try:
-        settings = msgspec.convert(_tidy(data, Settings, ""), Settings, dec_hook=_convert)
+        settings: Settings = _typed(data, Settings, "")
         if settings.timezone:
             find_zone(settings.timezone)
-    except msgspec.ValidationError as error:
-        cause, _, key = str(error).partition(" - at `$.")
-        raise BadInput(f"{source}: {key.rstrip('`')}: {cause}. See config.example.toml.") from error
     except BadInput as error:
         raise BadInput(f"{source}: {error}") from error
     return settings
 
 
+def _typed(value: Any, kind: Any, path: str) -> Any:
+    try:
+        return msgspec.convert(_tidy(value, kind, path), kind, dec_hook=_convert)
+    except msgspec.ValidationError as error:
+        cause, _, key = str(error).partition(" - at `$.")
+        raise BadInput(f"{(path + key).rstrip('`.')}: {cause}. See config.example.toml.") from error
+
+
 def _tidy(value: Any, kind: Any, path: str) -> Any:
     """Lower-cases keys and fixed choices, and names an unknown key by its whole path."""
-    if get_origin(kind) is Literal and isinstance(value, str):
-        if value.lower() not in get_args(kind):
-            raise BadInput(f'{path[:-1]} cannot be "{value}". Choose from: {", ".join(get_args(kind))}.')
+    choices = next((get_args(each) for each in (kind, *get_args(kind)) if get_origin(each) is Literal), None)
+    if choices and isinstance(value, str):
+        if value.lower() not in choices:
+            raise BadInput(f'{path[:-1]} cannot be "{value}". Choose from: {", ".join(choices)}.')
         return value.lower()
     if not isinstance(value, dict):
         return value
     if get_origin(kind) is dict:
-        return {name: _tidy(item, get_args(kind)[1], f"{path}{name}.") for name, item in value.items()}
+        return {name: _typed(item, get_args(kind)[1], f"{path}{name}.") for name, item in value.items()}
     if not (isinstance(kind, type) and issubclass(kind, Table)):
         return value
     kinds = {name: hint for base in kind.__mro__ for name, hint in vars(base).get("__annotations__", {}).items()}

@@ -171,7 +171,7 @@ def output(job: str, run_id: str | None, transcript: bool, as_json: bool) -> Non
     return None
 
 
-@click.command(epilog=example("cron cancel slow"))
+@click.command(epilog=example("cron cancel disk"))
 @job_argument()
 @json_option
 def cancel(job: str, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from cron import clock
 from cron.durations import rough
 from cron.job import Job
-from cron.run import Run
+from cron.run import IMPORTED, Run
 from gateway.commands import deliveries
 from gateway.commands.context import Context
 from gateway.commands.status import is_ticking
@@ -53,6 +53,7 @@ Verdict = tuple[Code, str, str | None]
 def why(ctx: Context, handle: str) -> Why:
     job = ctx.job(handle)
     run = runs.open_run(ctx.tx, job.id) or next(iter(runs.listing(ctx.tx, job_id=job.id, limit=1, brief=True)), None)
+    run = None if run and run.gateway == IMPORTED else run
     sent = run_views(ctx.tx, ctx.home, [run])[0].deliveries if run else []
     steps = [*_run_steps(ctx, job, run), *(_delivery_step(ctx, job, each) for each in sent), *_next_step(ctx, job)]
 
@@ -69,7 +70,7 @@ def why(ctx: Context, handle: str) -> Why:
 def _judge_run(job: Job, run: Run | None, sent: list[DeliveryView]) -> Verdict:
     name, handle = job.name, handle_of(job)
     if run is None:
-        return "not_due_yet", f"{name} has not run yet.", f"to run it now, tickpost cron run {handle}"
+        return "not_due_yet", f"{name} has not run here yet.", f"to run it now, tickpost cron run {handle}"
     match run.status:
         case "claimed":
             return "running", f"{name} is waiting to start.", f"if it waits long, raise cron.max_{run.pool}s"

@@ -26,6 +26,7 @@ MAX_LINES = 10
 
 
 class Ticked(Struct):
+    at: datetime
     jobs: int
     next_due: datetime | None
     set_aside: dict[str, str]
@@ -50,7 +51,7 @@ def tick(tx: Tx, home: Home, *, after_downtime: bool = False) -> Ticked:
             set_aside[job_id] = _set_aside(tx, home, job_id, error)
     if after_downtime:
         _report_missed(tx, home, [each for each in plans if each.missed], last=len(due) < BATCH)
-    return Ticked(len(due), jobs.next_due(tx), set_aside)
+    return Ticked(tx.now, len(due), jobs.next_due(tx), set_aside)
 
 
 def _advance(tx: Tx, job_id: str) -> Plan:
@@ -106,6 +107,6 @@ class Ticker:
             log.error("job set aside", job=job_id, cause=reason)
         if ticked.jobs == BATCH:
             return ticked.next_due
-        self._caught_up_at = now = clock.now()
+        self._caught_up_at, now = ticked.at, clock.now()
         stuck = self._store.shared and not ticked.jobs and ticked.next_due and ticked.next_due <= now
         return now + LOCKED_PAUSE if stuck else ticked.next_due

@@ -13,6 +13,13 @@ from gateway.store.tx import Row, Tx, load, marks, to_json, where
 _COLUMNS = ", ".join(f'"{name}"' for name in Run.__struct_fields__)
 _BRIEF = _COLUMNS.replace('"output"', "NULL AS output")
 _OPEN_DELIVERY = "('held', 'pending', 'sending')"
+# A partial index is only used when its condition is spelt out.
+_INDEXED: dict[str | None, str] = {
+    **{status: f"status = '{status}'" for status in ("claimed", "running")},
+    **dict.fromkeys(
+        ("failed", "unknown", "skipped", "cancelled"), "status IN ('failed', 'unknown', 'skipped', 'cancelled')"
+    ),
+}
 
 
 def _many(tx: Tx, rest: str, *values: Any, brief: bool = False) -> list[Run]:
@@ -62,7 +69,10 @@ def listing(
 ) -> list[Run]:
     """Newest first. `brief` leaves the output unread."""
     clause, values = where(
-        ("job_id = ?", job_id), ("job_id IN (SELECT id FROM jobs WHERE owner = ?)", owner), ("status = ?", status)
+        ("job_id = ?", job_id),
+        ("job_id IN (SELECT id FROM jobs WHERE owner = ?)", owner),
+        ("status = ?", status),
+        (_INDEXED.get(status, ""), status if status in _INDEXED else None),
     )
     return _many(tx, f"{clause} ORDER BY seq DESC LIMIT ? OFFSET ?", *values, limit, offset, brief=brief)
 

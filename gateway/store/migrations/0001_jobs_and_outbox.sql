@@ -90,6 +90,7 @@ CREATE UNIQUE INDEX runs_one_open_per_job ON runs (job_id) WHERE finished_at IS 
 CREATE INDEX runs_by_job ON runs (job_id, seq);
 CREATE INDEX runs_claimed ON runs (pool, seq) WHERE status = 'claimed';
 CREATE INDEX runs_running ON runs (gateway) WHERE status = 'running';
+CREATE INDEX runs_troubled ON runs (status, seq) WHERE status IN ('failed', 'unknown', 'skipped', 'cancelled');
 CREATE INDEX runs_unaudited ON runs (seq) WHERE finished_at IS NOT NULL AND NOT audited;
 
 -- Triggers that wait for their job's open run to end.
