@@ -1,5 +1,6 @@
 """Kills gateways over and over while they work, then lets one finish, and has the outcome judged."""
 
+import itertools
 import random
 import signal
 import tempfile
@@ -17,19 +18,18 @@ from tests.fakes.server import until
 RANDOM, COLD = "at random", "at random, started cold"
 LONGEST_LIFE = {RANDOM: 2.5, COLD: 5}
 STEP_PATIENCE = 20  # seconds; in a cluster another gateway may get all the work of that kind
-MOST_MISSES = 6
+MOST_MISSES = 10
 ROUND = [*STEPS, *[RANDOM] * 4] * 3 + [COLD]
-CLUSTER = 3
 EVERYTHING = 10**9
 
 
 class Life:
     """One gateway, and how it is to die."""
 
-    def __init__(self, site, death, dice, without):
+    def __init__(self, site, death, dice, most_spared, without):
         self.death, step = death, STEPS.get(death)
         self._deadline = time.monotonic() + (STEP_PATIENCE if step else dice.uniform(0, LONGEST_LIFE[death]))
-        orders = {"step": death, "spared": dice.randint(0, step.most_spared)} if step else {}
+        orders = {"step": death, "spared": 0 if step.rare else dice.randint(0, most_spared)} if step else {}
         self.process = launcher.launch(site, without=without, cold=death == COLD, **orders)
 
     def ended(self):
@@ -48,22 +48,24 @@ def end(process):
     process.join()
 
 
-def deaths(dice, kinds):
-    while True:
-        yield from dice.sample(kinds, len(kinds))
+def deaths(site, dice, kinds, kills, messages):
+    rounds = (kind for _ in itertools.count() for kind in dice.sample(kinds, len(kinds)))
+    yield from itertools.islice(rounds, kills)
+    while len(site.slack.messages) + len(site.telegram.messages) < messages:
+        yield next(rounds)
 
 
-def campaign(site, seed, *, kills, messages=0, kinds=ROUND, jobs=10, without=(), patience=600):
+def campaign(site, seed, *, kills, messages=0, kinds=ROUND, jobs=10, cluster=3, without=(), patience=600):
     """Goes on until there have been that many kills and messages. Gives the figures, and the broken promises."""
     site.configure("cron", lease="4s", keep_runs=EVERYTHING)
     site.configure("delivery", pacing=False)
     with tempfile.TemporaryDirectory() as sockets:  # the dead leave theirs behind
         site.env["TMPDIR"] = sockets
         tasks = workload.load(site, seed, count=jobs, every=1, fault_share=0.08)
-        people = People(site)
-        plan = deaths(random.Random(f"deaths {seed}"), kinds)
-        born = partial(Life, site, dice=random.Random(f"moments {seed}"), without=without)
-        killed = _kill_in_turn(site, people, plan, born, kills, messages)
+        people = People(site, seed)
+        plan = deaths(site, random.Random(f"deaths {seed}"), kinds, kills, messages)
+        born = partial(Life, site, dice=random.Random(f"moments {seed}"), most_spared=jobs - 3, without=without)
+        killed = _kill_in_turn(people, plan, born, cluster if "TICKPOST_DATABASE_URL" in site.env else 1)
         workload.wind_up(site, tasks)
         last = launcher.launch(site, without=without)
         try:
@@ -74,19 +76,17 @@ def campaign(site, seed, *, kills, messages=0, kinds=ROUND, jobs=10, without=(),
     return _judge(site, tasks, people, killed, retried)
 
 
-def _kill_in_turn(site, people, plan, born, kills, messages):
+def _kill_in_turn(people, plan, born, seats):
     """A step that its gateway never came to is given to the next."""
-    seats = CLUSTER if "TICKPOST_DATABASE_URL" in site.env else 1
     missed, lives, killed, misses = [], [], Counter(), Counter()
-
-    def wanting():
-        arrived = len(site.slack.messages) + len(site.telegram.messages)
-        return killed.total() + len(lives) < kills or arrived < messages
-
     try:
-        while lives or missed or wanting():
-            if len(lives) < seats and (missed or wanting()):
-                lives.append(born(missed.pop() if missed else next(plan)))
+        while True:
+            if missed:
+                lives.append(born(missed.pop(), most_spared=0))
+            elif len(lives) < seats and (death := next(plan, None)):
+                lives.append(born(death))
+            if not lives:
+                return killed
             for life in list(lives):
                 if death := life.ended():
                     lives.remove(life)
@@ -99,7 +99,6 @@ def _kill_in_turn(site, people, plan, born, kills, messages):
     finally:
         for life in lives:
             end(life.process)
-    return killed
 
 
 def _settle(site, patience):

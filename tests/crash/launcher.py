@@ -42,7 +42,7 @@ class Step(NamedTuple):
     name: str
     fit: Callable = lambda *_: True
     committed: bool = True  # otherwise the kill comes just before the commit
-    most_spared: int = 8  # how many such transactions may pass first
+    rare: bool = False  # so the first one is the last
 
 
 def _completed(tx, run, outcome, *_):
@@ -58,15 +58,15 @@ def _arrived_on(platform):
 STEPS = {
     "after tick": Step(runs, "add", lambda tx, run, *_: run.open),
     "after start": Step(runs, "start"),
-    "after tool send": Step(Mailbox, "commit", most_spared=0),
+    "after tool send": Step(Mailbox, "commit", rare=True),
     "before finish": Step(runs, "end", _completed, committed=False),
     "after finish": Step(runs, "end", _completed),
     "after begin send": Step(deliveries, "begin_attempt", lambda tx, delivery, kind: kind == "send"),
     "before record, Slack": Step(deliveries, "end_attempt", _arrived_on("slack"), committed=False),
     "before record, Telegram": Step(deliveries, "end_attempt", _arrived_on("telegram"), committed=False),
     "after record": Step(deliveries, "end_attempt", lambda tx, delivery, outcome, *_: outcome == "sent"),
-    "after accept, Slack": Step(inbox, "add", lambda tx, key, *_: key.startswith("slack"), most_spared=1),
-    "after accept, Telegram": Step(inbox, "add", lambda tx, key, *_: key.startswith("telegram"), most_spared=1),
+    "after accept, Slack": Step(inbox, "add", lambda tx, key, *_: key.startswith("slack"), rare=True),
+    "after accept, Telegram": Step(inbox, "add", lambda tx, key, *_: key.startswith("telegram"), rare=True),
 }
 
 
@@ -101,7 +101,7 @@ SAFEGUARDS = {
 
 
 def launch(site, *, step=None, spared=0, without=(), cold=False):
-    """Gives the process. A cold one starts as a user's does, and takes no orders."""
+    """`spared` of the step's transactions pass first. A cold process starts as a user's does, and takes no orders."""
     process = _forks.Process(target=_live, args=(site.env, site.root / "gateway.log", step, spared, without, cold))
     process.start()
     return process

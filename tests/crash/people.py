@@ -1,6 +1,7 @@
 """An admin on each platform who keeps making jobs from chat. A command that acted twice would leave two."""
 
 import contextlib
+import random
 import re
 import time
 from collections import Counter
@@ -14,7 +15,8 @@ NAME = re.compile(r"\basked\d+\b")
 
 
 class People:
-    def __init__(self, site):
+    def __init__(self, site, seed):
+        self._dice = random.Random(seed)
         self._site, self._script = site, site.script("true")
         self._asked = {"slack": [], "telegram": []}
         self._unacknowledged = []  # a Slack event, and the envelopes that have carried it
@@ -34,7 +36,9 @@ class People:
                 self._unacknowledged.append((event, []))
             for event, envelopes in self._unacknowledged:
                 with contextlib.suppress(IndexError, ConnectionError):  # no gateway is connected
-                    envelopes.append(slack.push(event))
+                    envelopes.append(envelope := f"envelope-{slack.next_number()}")
+                    frame = {"type": "events_api", "envelope_id": envelope, "payload": event}
+                    slack.tell(frame, self._dice.choice(range(len(slack.sockets))))
         return not self._unacknowledged and not telegram.pending
 
     @property

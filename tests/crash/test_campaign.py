@@ -8,7 +8,7 @@ from tests.crash.launcher import SAFEGUARDS, STEPS
 
 
 def one_of_each(site, kinds, without=()):
-    return campaign(site, 1, kills=len(kinds), kinds=kinds, jobs=4, without=without, patience=120)
+    return campaign(site, 1, kills=len(kinds), kinds=kinds, jobs=4, cluster=2, without=without, patience=120)
 
 
 def test_killed_gateways_keep_every_promise(any_site):
