@@ -85,7 +85,10 @@ class Connection:
     def _heed(self, notice: Json) -> None:
         # Two are usual for a moment, while one takes over from the other.
         if notice.get("type") == "hello" and notice.get("num_connections", 1) > 1 + self._takes_over:
-            log.warning("Slack gives each message to just one of this app's connections. Is a second gateway running?")
+            log.warning(
+                "Slack gives each message to just one of this app's connections, and it has several. "
+                "That is right only for a second gateway on the same database."
+            )
         if notice.get("type") == "disconnect" and not self.spent.done():
             self._farewell.reschedule(asyncio.get_running_loop().time() + FAREWELL)
             off = Rejected("credentials", "link_disabled: Socket Mode is off; turn it on in the app's settings")

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import signal
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +55,12 @@ def clear_remains(home: Home, recovered: Recovered) -> None:
         locks.lock_of(home.path, gateway.id).unlink(missing_ok=True)
         if not _exists(gateway.pid):  # a frozen one will want its socket when it wakes
             shutil.rmtree(socket_of(gateway.id).parent, ignore_errors=True)
-    marks = {f"TICKPOST_RUN_ID={run.id}".encode() for run in recovered.runs}
+    kill_strays(run.id for run in recovered.runs)
+
+
+def kill_strays(run_ids: Iterable[str]) -> None:
+    """Ends the processes that those runs or chat turns started on this host. Only Linux can tell which they are."""
+    marks = {f"TICKPOST_RUN_ID={run_id}".encode() for run_id in run_ids}
     for process in Path("/proc").glob("[0-9]*") if marks else ():
         with contextlib.suppress(OSError):
             if marks.intersection((process / "environ").read_bytes().split(b"\0")) and int(process.name) != os.getpid():

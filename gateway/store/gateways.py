@@ -82,3 +82,7 @@ def take_duty(tx: Tx, name: str, gateway_id: str) -> bool:
     if not tx.rows("SELECT 1 FROM gateways WHERE id = ? FOR NO KEY UPDATE", gateway_id):
         return False
     return tx.insert("duties", {"name": name, "gateway": gateway_id}, "ON CONFLICT DO NOTHING")
+
+
+def give_up_duties(tx: Tx, gateway_id: str) -> None:
+    tx.run("DELETE FROM duties WHERE gateway = ?", gateway_id)

@@ -266,7 +266,7 @@ async def test_a_gateway_back_from_an_outage_gives_the_others_time_to_renew(site
     await store.close()
 
 
-def test_a_duty_has_one_holder_until_that_one_is_found_dead(site, long_after_start):
+def test_a_duty_has_one_holder_until_that_one_is_found_dead_or_gives_it_up(site, long_after_start):
     def takes(name):
         return site.call(lambda ctx: gateways.take_duty(ctx.tx, "polling", name))
 
@@ -275,6 +275,9 @@ def test_a_duty_has_one_holder_until_that_one_is_found_dead(site, long_after_sta
     assert [takes("first"), takes("second"), takes("first")] == [True, False, True]
     site.call(lambda ctx: recovery.recover(ctx.tx, ctx.home))
     assert [takes("first"), takes("second")] == [False, True]
+    give_lease(site, "first", LEASE)
+    site.call(lambda ctx: gateways.give_up_duties(ctx.tx, "second"))
+    assert [takes("first"), takes("second")] == [True, False]
 
 
 def test_a_value_too_long_for_an_index_is_refused_rather_than_tried_for_ever(another):
