@@ -1,5 +1,6 @@
 """`cron export` and `cron apply`."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,11 +35,17 @@ def export(completed: bool, as_json: bool) -> None:
 @click.option("--prune", is_flag=True, help="Remove scheduled and paused jobs that the file lacks, with their runs.")
 @json_option
 def apply(file: Path, dry_run: bool, prune: bool, as_json: bool) -> None:
-    """Make the jobs match a TOML file, by name: all of its changes, or none."""
+    """Make the jobs match a TOML file, by name: all of its changes, or none.
+
+    A key that is left out goes back to its default. Relative paths start from the file's folder.
+    """
     from gateway.commands import jobs_file
 
     entries = jobs_file.read(file)
-    changes = Session().write(lambda ctx: jobs_file.apply(ctx, entries, prune=prune, dry_run=dry_run))
+    session = Session()
+    if file.is_file():
+        session.actor = dataclasses.replace(session.actor, cwd=file.resolve().parent)
+    changes = session.write(lambda ctx: jobs_file.apply(ctx, entries, prune=prune, dry_run=dry_run))
     if as_json:
         show_json(changes)
         return

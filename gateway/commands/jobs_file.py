@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
@@ -91,7 +92,7 @@ def export(ctx: Context, *, completed: bool = False) -> list[Entry]:
 def _entry(job: Job, index: _Index) -> Entry:
     """Only what differs from the defaults."""
     implied = job.context_from[-1:] == (job.after,)
-    values = msgspec.structs.asdict(job) | {
+    values: Entry = msgspec.structs.asdict(job) | {
         "paused": job.state == "paused",
         "after": job.after and index.handle(job.after),
         "context_from": tuple(map(index.handle, job.context_from[:-1] if implied else job.context_from)),
@@ -270,11 +271,13 @@ def _store(ctx: Context, job: Job, entry: Entry, current: Entry | None, index: _
 def _options(job: Job, entry: Entry, current: Entry) -> JobOptions:
     """What is written as it stands is not read again: "in 30m" would move, and a past time would be refused."""
     wanted = {"deliver": ["origin" if job.origin else "local"]} | entry
-    given = {
+    given: Entry = {
         key: wanted.get(key, False if key in _SWITCHES else None)
         for key in _OPTIONS
         if key not in _LINKS and (key in ("timezone", "allow_risky_prompt") or wanted.get(key) != current.get(key))
     }
+    if isinstance(cost := given.get("max_cost_per_day"), float):
+        given["max_cost_per_day"] = f"{Decimal(repr(cost)):f}"  # every digit, and no exponent
     if job.state == "completed" and "schedule" not in given:
         given.pop("paused", None)
     return JobOptions(**given)

@@ -25,7 +25,7 @@ from gateway.secrets import read_dotenv
 from gateway.store import dump, gateways, locks
 from gateway.store.opening import MIGRATIONS, connect, migrate, schema_version
 from gateway.store.sqlite import SqliteConnection
-from gateway.store.tx import Connection, StoreError, Tx, transaction
+from gateway.store.tx import StoreError, Tx, transaction
 
 DATABASE_URL = "TICKPOST_DATABASE_URL"
 RUNNING = "A gateway is running on this home's store. Stop it first: tickpost gateway stop"
@@ -42,6 +42,7 @@ class Restored(Struct):
     files: int
     unknown_runs: int
     unsent_messages: int
+    dropped_turns: int
     notes: list[str]
 
 
@@ -52,10 +53,11 @@ def restore_backup(home: Home, actor: Actor, path: Path) -> Restored:
     with tempfile.TemporaryDirectory(dir=home.path, prefix=".tickpost-") as name:
         folder = Path(name)
         manifest = _unpack(path, folder)
+        _check_store(folder / STORE, path)
         with contextlib.closing(SqliteConnection(folder / STORE)) as saved:
-            _bring_up_to_date(saved, folder, path)
+            migrate(saved, folder)
             with transaction(saved, write=True) as source:
-                runs, messages = dump.settle(source)
+                runs, messages, turns = dump.settle(source)
                 notes = _keep_database(home, folder / ".env")
                 with _no_gateway(home):
                     # Files first: until the jobs are in, a restore that fails can be run again.
@@ -69,8 +71,10 @@ def restore_backup(home: Home, actor: Actor, path: Path) -> Restored:
             f"{messages:,} message(s) were still on their way, and will not be sent unless you retry them. "
             "See: tickpost deliveries list"
         )
+    if turns:
+        notes.append(f"{turns:,} chat message(s) were waiting for the agent, and will get no answer.")
     database = "PostgreSQL" if home.secrets.get(DATABASE_URL) else "SQLite"
-    return Restored(manifest.made_at, database, *counts, len(manifest.files), runs, messages, notes)
+    return Restored(manifest.made_at, database, *counts, len(manifest.files), runs, messages, turns, notes)
 
 
 def _require_vacant(tx: Tx, home: Home) -> None:
@@ -138,9 +142,9 @@ def _is_safe(member: zipfile.ZipInfo) -> bool:
     return known and plain and not {"", ".", ".."} & set(name.split("/"))
 
 
-def _bring_up_to_date(saved: Connection, folder: Path, path: Path) -> None:
+def _check_store(store: Path, path: Path) -> None:
     try:
-        with transaction(saved, write=False) as tx:
+        with contextlib.closing(SqliteConnection(store)) as saved, transaction(saved, write=False) as tx:
             version = schema_version(saved) if dump.is_sound(tx) else 0
     except StoreError:
         version = 0
@@ -148,7 +152,6 @@ def _bring_up_to_date(saved: Connection, folder: Path, path: Path) -> None:
         raise _damaged(path, "its store cannot be read")
     if version > len(MIGRATIONS):
         raise _newer(path)
-    migrate(saved, folder)
 
 
 def _keep_database(home: Home, dotenv: Path) -> list[str]:

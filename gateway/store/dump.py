@@ -46,10 +46,10 @@ def is_sound(tx: Tx) -> bool:
     return tx.column("PRAGMA quick_check") == ["ok"] and not tx.rows("PRAGMA foreign_key_check")
 
 
-def settle(tx: Tx) -> tuple[int, int]:
+def settle(tx: Tx) -> tuple[int, int, int]:
     """Ends the work that was under way in a copy, and tells nobody: the original may well have finished it.
 
-    Gives the numbers of runs and of messages.
+    Gives the numbers of runs, of messages and of chat turns.
     """
     for table in ("duties", "gateways", "triggers", "platforms"):
         tx.run(f"DELETE FROM {table}")
@@ -63,7 +63,7 @@ def settle(tx: Tx) -> tuple[int, int]:
     tx.run("UPDATE deliveries SET report_at = NULL WHERE report_at IS NOT NULL")
     tx.run("UPDATE attempts SET finished_at = ?, outcome = 'uncertain' WHERE outcome IS NULL", tx.now)
     tx.run("UPDATE lanes SET state = 'idle', paced_until = 0, earliest = 0, not_before = 0")
-    return runs, messages
+    return runs, messages, tx.run("DELETE FROM turns")
 
 
 def _parents_first(tx: Tx) -> list[str]:

@@ -114,7 +114,7 @@ class Converter:
         if risk := None if job.no_agent else scan_prompt(prompt):
             result.notes.append(f'Its prompt looks like {risk.kind}: "{risk.match}". It is allowed as it stands.')
         given = self._redact(str(record.name or "")).strip() or prompt[:40] or job.script or next(iter(job.skills), "")
-        name = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", given).split())
+        name = " ".join(re.sub(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", given).split())
         result.set(name=name[:MAX_NAME].strip() or job.id, prompt=prompt or None, allow_risky_prompt=bool(risk))
         if record.name and len(self._named[name_key(str(record.name))]) > 1:
             result.notes.append("Several jobs have this name, so commands need their ids.")

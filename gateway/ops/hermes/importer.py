@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cron.errors import BadInput
 from cron.ids import long_id
 from cron.job import Job, JobState
-from cron.run import Run
+from cron.run import IMPORTED, Run
 from cron.zones import find_zone
 from gateway.agent.models import BUILT_IN
 from gateway.commands.context import Actor, Context
@@ -132,6 +132,7 @@ def _last_run(source: Source, furnished: Furnished, job: Job) -> Run | None:
         trigger="schedule",
         pool=job.pool,
         status="completed",
+        gateway=IMPORTED,
         created_at=at,
         started_at=at,
         finished_at=at,

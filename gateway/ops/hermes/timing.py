@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from cron.zones import find_zone
 from gateway.ops.hermes.source import Record, Repeat, When
 
 WAITING = "Imported from Hermes. Resume it once Hermes no longer runs it."
+NEVER = Once(datetime.fromtimestamp(0, UTC))  # for a schedule that cannot be used: nothing resumes a past time
 
 
 def instant(text: str | None, zone: str) -> datetime | None:
@@ -30,15 +31,14 @@ def timed(job: Job, record: Record, now: datetime, obstacles: list[str], notes: 
     try:
         text, when = _schedule(written, job.timezone, now)
     except BadInput as error:
-        # A time that has passed, which nothing can resume until it is replaced.
-        text, when = _as_written(written), Once(now)
+        text, when = _as_written(written), NEVER
         obstacles.append(f'{error} Then: tickpost cron edit {job.id} --schedule "..."')
     repeat = record.repeat if isinstance(record.repeat, Repeat) else Repeat(record.repeat)
     times = repeat.times if repeat.times and 0 < repeat.times < 10**15 else None
     job = replace(job, schedule=text, when=when, repeat=times, started=min(max(repeat.completed or 0, 0), 10**15))
 
     state, kept = (record.state or "").strip().lower(), instant(record.next_run_at, job.timezone)
-    once = isinstance(when, Once) and when.at != now
+    once = isinstance(when, Once) and when is not NEVER
     spent = job.used_up or (once and not kept and record.last_run_at and not when.next_after(now, job.timezone))
     if once:
         job = replace(job, repeat=None)
