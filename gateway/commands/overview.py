@@ -10,7 +10,7 @@ from cron.job import Job
 from cron.run import RunStatus, Silent
 from gateway.commands import status
 from gateway.commands.context import Context, page, storable
-from gateway.commands.views import _WORST_FIRST
+from gateway.commands.views import WORST_FIRST
 from gateway.store import board, deliveries, jobs
 from gateway.store.board import Trouble
 from gateway.store.tx import load
@@ -90,6 +90,6 @@ def listing(ctx: Context, *, shelf: Shelf = "all", search: str = "", limit: int 
 
 def _marks(ctx: Context, job_id: str) -> list[Mark]:
     return [
-        load(Mark, row | {"delivery": min(row["sent"], key=_WORST_FIRST.index, default=None)})
+        load(Mark, row | {"delivery": min(row["sent"], key=WORST_FIRST.index, default=None)})
         for row in board.recent_runs(ctx.tx, job_id, STRIP)
     ]

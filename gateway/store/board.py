@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Literal, get_args
 
 from cron.job import JobState
-from gateway.store.jobs import _matching
+from gateway.store.jobs import matching
 from gateway.store.tx import Row, Tx, marks
 
 # Worst first. `_TROUBLED` ranks by the place in this list.
@@ -37,7 +37,7 @@ def _trouble(grade: int | None) -> Trouble | None:
 
 
 def tally(tx: Tx, search: str | None = None) -> list[tuple[JobState, Trouble | None, int]]:
-    clause, values = _matching(None, True, None, search)
+    clause, values = matching(None, True, None, search)
     rows = tx.rows(f"SELECT state, grade, count(*) AS n FROM {_JOBS} {clause} GROUP BY 1, 2", *_values(tx), *values)
     return [(row["state"], _trouble(row["grade"]), row["n"]) for row in rows]
 
@@ -46,7 +46,7 @@ def ranked(
     tx: Tx, *, state: JobState | None, troubled: bool, search: str | None, limit: int, offset: int
 ) -> list[tuple[str, Trouble | None]]:
     """Jobs' ids: the troubled first and the completed last, and otherwise by name."""
-    clause, values = _matching(None, True, state, search)
+    clause, values = matching(None, True, state, search)
     sql = f"""SELECT id, grade FROM {_JOBS} {clause} {"AND grade IS NOT NULL" if troubled else ""}
               ORDER BY coalesce(grade, CASE state WHEN 'completed' THEN 9 ELSE 8 END), name_key, seq LIMIT ? OFFSET ?"""
     return [(row["id"], _trouble(row["grade"])) for row in tx.rows(sql, *_values(tx), *values, limit, offset)]

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 
 from gateway.cli.dashboard import dashboard
 from tests.fakes.server import claim_port, until
-from tests.gateway.web.dashboard.serving import served
 from tests.support.hosting import hosted
 from tests.support.site import PROGRAM
 
@@ -32,14 +31,24 @@ def test_it_serves_by_itself_and_opens_the_browser_until_ctrl_c(site):
 
 
 def test_it_uses_the_gateways_server_when_that_answers(site):
-    def link():
-        return json.loads(CliRunner().invoke(dashboard, ["--no-open", "--json"], env=site.env).stdout)["url"]
+    def command(*options):
+        return json.loads(CliRunner().invoke(dashboard, [*options, "--json"], env=site.env).stdout)
 
-    with hosted(site), served(site) as address:
-        site.configure("web", listen=address.replace("http://127.0.0.1", "0.0.0.0"))
-        assert link().startswith(f"{address}/signin?token=")
+    port, claim = claim_port()
+    address = f"http://127.0.0.1:{port}"
+    site.configure("web", listen=f"127.0.0.1:{port}")
+    with claim, httpx.Client(base_url=address, headers={"Origin": address}, trust_env=False, timeout=60) as http:
+        site.start()
+        token = command("--no-open")["url"].removeprefix(f"{address}/signin?token=")
+        assert "Everything is all right" in http.post("/signin", data={"token": token}, follow_redirects=True).text
+        assert http.get("/api/jobs").status_code == 401
+
+        site.configure("web", listen=f"0.0.0.0:{port}")
+        assert command("--no-open")["url"].startswith(f"{address}/signin?token=")
         site.configure("web", public_url="https://ops.example.com/tickpost/")
-        assert link().startswith("https://ops.example.com/tickpost/signin?token=")
+        assert command("--no-open")["url"].startswith("https://ops.example.com/tickpost/signin?token=")
+        command("--sign-out-all")
+        assert http.get("/").status_code == 401
 
 
 def test_it_is_refused_inside_a_run(site):
