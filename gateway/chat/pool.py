@@ -12,6 +12,7 @@ from gateway.chat.turn import take_turn
 from gateway.logs import log
 from gateway.loops import Tasks, repeat
 from gateway.runs.crew import Crew
+from gateway.runs.recovery import kill_strays
 from gateway.store import gateways, turns
 from gateway.store.turns import Turn
 from gateway.store.tx import StoreError, Tx
@@ -36,7 +37,7 @@ class Pool:
     async def start_waiting(self) -> None:
         async with self._passing:
             room = 0 if self._stopping else min(BATCH, self._home.settings.chat.max_turns - len(self._work))
-            begun, wanted = await self._store.write(partial(self._claim, room))
+            begun, wanted, lost = await self._store.write(partial(self._claim, room))
             for turn_id, work in self._work.items():
                 if turn_id not in wanted and not work.cancelling():
                     work.cancel()
@@ -44,6 +45,8 @@ class Pool:
                 listener = self._listeners[each.turn.inbound.chat.platform]
                 self._work[each.turn.id] = asyncio.create_task(take_turn(self._crew, listener, each))
                 self._turns.start(self._see_through(each.turn))
+        if lost:
+            await asyncio.to_thread(kill_strays, lost)
 
     async def drain(self, grace: float) -> None:
         self._stopping = True
@@ -63,8 +66,10 @@ class Pool:
         async with self._passing:
             return
 
-    def _claim(self, room: int, tx: Tx) -> tuple[list[Begun], set[str]]:
-        for turn in turns.abandoned(tx):
+    def _claim(self, room: int, tx: Tx) -> tuple[list[Begun], set[str], list[str]]:
+        """The turns begun, those that should still be running here, and those that a dead gateway left."""
+        lost = turns.abandoned(tx)
+        for turn in lost:
             self._end(turn, ledger.cut_off(turn), tx)
         may = room > 0 and gateways.may_claim(tx, self._gateway)
         ready = turns.ready(tx, list(self._listeners), room) if may else []
@@ -74,7 +79,7 @@ class Pool:
         for turn in ready:
             with self._or_set_aside(turn, tx):
                 begun.append(ledger.begin(tx, self._home, turn, self._gateway))
-        return [each for each in begun if each], turns.still_wanted(tx, self._gateway)
+        return [each for each in begun if each], turns.still_wanted(tx, self._gateway), [turn.id for turn in lost]
 
     def _end(self, turn: Turn, ending: Ending, tx: Tx) -> bool:
         with self._or_set_aside(turn, tx):

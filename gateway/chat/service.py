@@ -12,7 +12,7 @@ from gateway.logs import log
 from gateway.loops import repeat
 from gateway.runs.crew import Crew
 from gateway.runs.presence import Presence
-from gateway.store import history, inbox, pairings
+from gateway.store import gateways, history, inbox, pairings
 from gateway.store.gateways import ListenerHealth
 from gateway.store.tx import Tx
 
@@ -22,7 +22,7 @@ KEEP_HISTORY = timedelta(days=90)
 
 class Chat:
     def __init__(self, crew: Crew, presence: Presence) -> None:
-        self._home, self._store = crew.home, crew.store
+        self._home, self._store, self._gateway = crew.home, crew.store, presence.id
         self._intake = Intake(crew)
         self._lines: list[Line] = []
         self.listeners: dict[str, Listener] = {}
@@ -48,8 +48,9 @@ class Chat:
         await asyncio.gather(self._pool.run(), pruning)
 
     async def drain(self, grace: float) -> None:
-        """Starts no more turns, and waits for those in progress."""
-        await self._pool.drain(grace)
+        """Starts no more turns, and waits for those in progress. Another gateway may poll meanwhile."""
+        handing_over = self._store.write(lambda tx: gateways.give_up_duties(tx, self._gateway))
+        await asyncio.gather(self._pool.drain(grace), handing_over)
 
     async def close(self) -> None:
         """Ends the turns that are left, and closes the listeners."""

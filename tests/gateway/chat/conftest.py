@@ -82,6 +82,7 @@ def _chatting(site):
                 async with running(chat.listen()):
                     ready.set()
                     await asyncio.to_thread(done.wait)
+                await chat.drain(0)
                 await chat.close()
                 await wind_down(engine)
 

@@ -156,6 +156,22 @@ def test_a_shutdown_cuts_off_the_running_turn_and_keeps_the_waiting_one(ready, c
     assert "cut off" in ready.telegram.messages[0].text and len(ready.model.requests) == 2
 
 
+@pytest.mark.parametrize("any_site", ["postgresql"], indirect=True)
+def test_stop_reaches_a_turn_at_another_gateway(any_desk, chatting):
+    site = any_desk.site
+    site.model.on("Essay", Stall())
+    with chatting(site):
+        until(lambda: site.slack.sockets)
+        site.slack.dm("UADMIN1", "Essay")
+        until(lambda: site.slack.reactions and site.model.requests, 60)
+        with chatting(site):
+            until(lambda: len(site.slack.sockets) == 2)
+            site.slack.dm("UADMIN1", "stop")  # over the newer socket
+            site.slack.dm("UADMIN1", "Still there?")
+            heard(site.slack, "Nothing is scripted")
+    assert [each.text for each in site.slack.messages] == ["Stopped.", "Nothing is scripted for that."]
+
+
 def test_a_turn_is_checked_again_when_it_starts(desk, still_clock):
     def begin_all(ctx):
         return [ledger.begin(ctx.tx, ctx.home, each, "gateway") for each in turns.ready(ctx.tx, ["telegram"], 9)]
