@@ -55,7 +55,7 @@ def ranked(
 def recent_runs(tx: Tx, job_id: str, limit: int) -> list[Row]:
     """Oldest first, each with the statuses of its own messages as `sent`."""
     sql = "SELECT id, status, silent, created_at FROM runs WHERE job_id = ? ORDER BY seq DESC LIMIT ?"
-    found = {row["id"]: row | {"sent": []} for row in reversed(tx.rows(sql, job_id, limit))}
+    found: dict[str, Row] = {row["id"]: row | {"sent": []} for row in reversed(tx.rows(sql, job_id, limit))}
     if found:
         sql = f"SELECT run_id, status FROM deliveries WHERE run_id IN ({marks(found)}) AND source <> 'alert'"
         for row in tx.rows(sql, *found):
