@@ -13,7 +13,8 @@ from gateway.home import Home
 from gateway.logs import start_logging
 from gateway.loops import wait
 from gateway.runs import ticking
-from gateway.store import runs
+from gateway.store import jobs
+from gateway.store.tx import Tx
 
 T = TypeVar("T")
 
@@ -57,26 +58,24 @@ async def tick_once(engine: Engine) -> int:
     return due
 
 
-async def run_here(engine: Engine, queue: Callable[[], str]) -> str:
-    """Queues a run once the dead have been cleared away, and hosts it alone."""
+async def run_here(engine: Engine, job_id: str, queue: Callable[[], str]) -> str:
+    """Queues a run once the dead have been cleared away, and hosts it and the jobs that follow it."""
     await engine.presence.recover()
-    engine.executor.only = run_id = await asyncio.to_thread(queue)
+    run_id = await asyncio.to_thread(queue)
+    engine.executor.only = await engine.store.read(lambda tx: _chain(tx, job_id))
     await _work_off(engine)
     return run_id
 
 
+def _chain(tx: Tx, job_id: str) -> list[str]:
+    followers = (each.id for each in jobs.readers(tx, job_id) if each.after == job_id)
+    return [job_id, *(later for follower in followers for later in _chain(tx, follower))]
+
+
 async def _work_off(engine: Engine) -> None:
     await engine.dispatcher.open()
-    ended = engine.store.signal("audit")
     async with running(engine.executor.run(), engine.dispatcher.run(), engine.archivist.run()):
-        while True:
-            ended.clear()
-            await engine.executor.start_waiting()
-            only = engine.executor.only
-            if not engine.executor.in_progress and (only or not (await engine.store.read(runs.count_open))["claimed"]):
-                break
-            await wait(ended, 0.5)
-            await asyncio.sleep(0.01)
+        await engine.executor.work_off()
         await _flush(engine)
 
 

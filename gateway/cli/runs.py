@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import get_args
 
 import click
@@ -46,43 +47,40 @@ def run(job: str, wait: bool, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _run_to_its_end(session: Session, job: str) -> RunView:
-    def queue() -> str:
-        def start(ctx: Context) -> str:
-            waiting = ledger.open_run(ctx.tx, ctx.job(job).id)
-            stranded = waiting and waiting.status == "claimed" and not is_ticking(ctx.tx)
-            return waiting.id if waiting and stranded else commands.start(ctx, job).id
-
-        return session.write(start)
+def _run_to_its_end(session: Session, handle: str) -> RunView:
+    def start(ctx: Context) -> str:
+        waiting = ledger.open_run(ctx.tx, job_id)
+        stranded = waiting and waiting.status == "claimed" and not is_ticking(ctx.tx)
+        return waiting.id if waiting and stranded else commands.start(ctx, job_id).id
 
     session.read(Context.require_person)
-    session.read(lambda ctx: ctx.job(job))
+    job_id = session.read(lambda ctx: ctx.job(handle)).id
+    queue = partial(session.write, start)
+    run_id = queue() if session.gateway_is_up() else _run_here(session, job_id, queue)
+    while not session.wait_for(lambda ctx: _has_ended(ctx, run_id)):
+        _run_here(session, job_id, lambda: run_id)
     if session.gateway_is_up():
-        run_id = queue()
-        if session.wait_for(lambda ctx: _has_ended(ctx, run_id)):
-            session.wait_for(lambda ctx: _has_settled(ctx, run_id), SETTLE)
-        else:
-            _run_here(session, lambda: run_id)
-    else:
-        run_id = _run_here(session, queue)
-    session.wait_for(lambda ctx: _has_ended(ctx, run_id))  # a gateway that started meanwhile may have taken it
+        session.wait_for(lambda ctx: _has_settled(ctx, run_id), SETTLE)
     return session.read(lambda ctx: commands.show(ctx, run_id))
 
 
-def _run_here(session: Session, queue: Callable[[], str]) -> str:
+def _run_here(session: Session, job_id: str, queue: Callable[[], str]) -> str:
     from gateway.app import errand
 
-    return errand.do(session.home, lambda engine: errand.run_here(engine, queue))
+    return errand.do(session.home, lambda engine: errand.run_here(engine, job_id, queue))
 
 
 def _has_ended(ctx: Context, run_id: str) -> bool | None:
-    """False if it never will, because the gateway has gone."""
+    """False if no process is there to see it through."""
     found = ledger.get(ctx.tx, run_id)
     if found is None:
         raise Problem("The job was removed while it ran.")
     if not found.open:
         return True
-    return None if gateways.living(ctx.tx) else False
+    hosts = [
+        each for each in gateways.listing(ctx.tx) if each.id == found.gateway or (each.resident and not found.gateway)
+    ]
+    return None if any(ctx.tx.connection.is_alive(each.id, each.lease_until, 0) for each in hosts) else False
 
 
 def _has_settled(ctx: Context, run_id: str) -> bool | None:

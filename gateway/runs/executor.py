@@ -21,7 +21,7 @@ from gateway.runs.start import Started, start_runs
 from gateway.store import gateways, runs
 from gateway.store.tx import Tx
 
-# A run whose job another transaction has locked is passed over, and that commit need not wake this loop.
+# A run is passed over when its job is locked by another transaction, or when those ahead of it were skipped.
 LOCKED_PAUSE = timedelta(milliseconds=50)
 
 
@@ -36,7 +36,7 @@ class Executor:
         self._passing = asyncio.Lock()
         self._stopping = False
         self._giving_up = False
-        self.only: str | None = None  # the one run to start, for a command that hosts just its own
+        self.only: list[str] = []  # the jobs to keep to, for a command that hosts just its own
 
     @property
     def in_progress(self) -> int:
@@ -59,6 +59,16 @@ class Executor:
                 self._runs.start(self._see_through(each, transcript))
             return clock.now() + LOCKED_PAUSE if passed_over else None
 
+    async def work_off(self) -> None:
+        """Returns once nothing runs here, and nothing more can be started. `run` keeps the pools full meanwhile."""
+        while True:
+            was_idle = not self._runs
+            if await self.start_waiting():
+                await asyncio.sleep(LOCKED_PAUSE.total_seconds())
+            elif was_idle and not self._runs:
+                return
+            await self._runs.finish()
+
     async def drain(self, grace: float) -> None:
         """Starts nothing more, and waits for the runs in progress."""
         self._stopping = True
@@ -80,8 +90,7 @@ class Executor:
             for pool, free in room.items():
                 begun = start_runs(tx, self._home, self._gateway, pool, free, self.only) if free > 0 else []
                 started += begun
-                if tx.connection.shared and not self.only and len(begun) < free:
-                    passed_over |= runs.any_claimed(tx, pool)
+                passed_over |= len(begun) < free and runs.any_claimed(tx, pool, self.only)
         return started, runs.still_wanted(tx, self._gateway), passed_over
 
     async def _see_through(self, started: Started, transcript: list[ToolCall]) -> None:

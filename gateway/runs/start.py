@@ -1,5 +1,6 @@
 """The commit that starts runs: each becomes `running` under this gateway, or `skipped` with the reason."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -28,7 +29,7 @@ class Started:
     role: Role
 
 
-def start_runs(tx: Tx, home: Home, gateway: str, pool: Pool, room: int, only: str | None = None) -> list[Started]:
+def start_runs(tx: Tx, home: Home, gateway: str, pool: Pool, room: int, only: Sequence[str] = ()) -> list[Started]:
     started = []
     for run in runs.claimed(tx, pool, room, only):
         try:
@@ -45,7 +46,6 @@ def _start(tx: Tx, home: Home, gateway: str, run: Run) -> Started | None:
     role = role_of(tx, home, job.owner)
     if reason := _lost_rights(tx, job, role) or _over_budget(tx, home, job, run):
         finish(tx, home, run, Outcome("skipped", error=reason))
-        tx.wake("runs")  # its place in the pool is still free
         return None
     assert role
     waited = tx.now - run.scheduled_for - job.delay_of(run.scheduled_for) if run.scheduled_for else timedelta()

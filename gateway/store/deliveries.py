@@ -176,7 +176,6 @@ def listing(
         ("status = ?", status),
         # A partial index is only used when its condition is spelt out.
         ("status IN ('failed', 'unconfirmed')", lost or status in LOST or None),
-        ("status = 'pending'", status == "pending" or None),
         ("substr(target || ':', 1, length(?)) = ?", target and f"{target}:"),
     )
     return _many(tx, f"{clause} ORDER BY seq DESC LIMIT ? OFFSET ?", *values, limit, offset, columns=_UNRENDERED)

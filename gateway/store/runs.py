@@ -1,5 +1,6 @@
 """The run ledger, and the triggers that wait their turn. The WHERE clauses hold a run to its allowed transitions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -77,17 +78,20 @@ def listing(
     return _many(tx, f"{clause} ORDER BY seq DESC LIMIT ? OFFSET ?", *values, limit, offset, brief=brief)
 
 
-def claimed(tx: Tx, pool: Pool, limit: int, only: str | None = None) -> list[Run]:
-    """Runs that wait to start, oldest first, with their jobs locked."""
+def claimed(tx: Tx, pool: Pool, limit: int, only: Sequence[str] = ()) -> list[Run]:
+    """Runs that wait to start, oldest first, with their jobs locked. `only` narrows them to those jobs."""
     columns = ", ".join(f'runs."{name}"' for name in Run.__struct_fields__)
-    clause, values = where(("pool = ?", pool), ("runs.id = ?", only))
-    sql = f"""SELECT {columns} FROM runs JOIN jobs ON jobs.id = job_id {clause} AND status = 'claimed'
+    sql = f"""SELECT {columns} FROM runs JOIN jobs ON jobs.id = job_id WHERE {_claimed_in(only)}
               ORDER BY runs.seq LIMIT ? FOR NO KEY UPDATE SKIP LOCKED"""
-    return [load(Run, row) for row in tx.rows(sql, *values, limit)]
+    return [load(Run, row) for row in tx.rows(sql, pool, *only, limit)]
 
 
-def any_claimed(tx: Tx, pool: Pool) -> bool:
-    return bool(tx.rows("SELECT 1 FROM runs WHERE status = 'claimed' AND pool = ? LIMIT 1", pool))
+def any_claimed(tx: Tx, pool: Pool, only: Sequence[str] = ()) -> bool:
+    return bool(tx.rows(f"SELECT 1 FROM runs WHERE {_claimed_in(only)} LIMIT 1", pool, *only))
+
+
+def _claimed_in(only: Sequence[str]) -> str:
+    return "status = 'claimed' AND pool = ?" + (f" AND job_id IN ({marks(only)})" if only else "")
 
 
 def abandoned(tx: Tx) -> list[Run]:

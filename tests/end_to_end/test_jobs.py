@@ -138,6 +138,14 @@ def test_with_no_gateway_commands_do_the_work_themselves(any_site):
     assert [message.text.split()[0] for message in site.telegram.messages] == ["by", "ticked", "Deployed"]
 
 
+def test_with_no_gateway_a_run_takes_its_followers_along_and_no_other(site):
+    first, other = site.script_job("echo 17 rows"), site.script_job("true")
+    follower = site.script_job('cat "$TICKPOST_INPUT_FILE"', after=first.id)
+    site.fire(other), site.json("cron", "run", first.id, "--wait")
+    assert (site.runs(follower)[0].output, site.runs(other)[0].status) == ("17 rows\n", "claimed")
+    assert site.json("cron", "run", other.id, "--wait")["id"] == site.runs(other)[0].id and len(site.runs(other)) == 1
+
+
 def test_the_demo_shows_a_report_a_silence_and_a_failure(site):
     site.use("telegram")
     done = site.cli("demo")
