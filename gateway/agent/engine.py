@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from gateway.agent.clients import Clients
 from gateway.agent.contract import AgentFailed, Task, Tool
 from gateway.agent.cooldowns import Cooldowns
-from gateway.agent.failover import Failover, find_candidates
+from gateway.agent.failover import Failover
 from gateway.agent.loop import converse
 from gateway.agent.toolbox import Toolbox
 from gateway.agent.tools.fetch import fetch_tool
@@ -22,11 +22,6 @@ class Engine:
         self._home, self._sleep = home, sleep
         self._clients = Clients()
         self._cooldowns = Cooldowns()
-
-    async def warm(self, model: str) -> None:
-        candidates, _ = find_candidates(self._home, model)
-        if candidates:
-            await self._clients.model(candidates[0].address, candidates[0].key)
 
     async def answer(self, task: Task, model: str) -> str:
         home, limits = self._home, self._home.settings.agent

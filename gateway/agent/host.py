@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from cron.errors import Problem
 from gateway.agent.contract import AgentFailed, Task
 from gateway.agent.models import NO_MODEL
 from gateway.home import Home
@@ -21,12 +19,6 @@ class ModelAgent:
         self._home, self._sleep = home, sleep
         self._engine: Engine | None = None
         self._loading = asyncio.Lock()
-
-    async def warm(self) -> None:
-        """Loads what the settings' model needs, so that the first task does not wait. Contacts nothing."""
-        if model := self._home.settings.agent.model:
-            with suppress(Problem):  # the first task reports it
-                await (await self._load()).warm(model)
 
     async def answer(self, task: Task) -> str:
         model = task.model or self._home.settings.agent.model

@@ -216,7 +216,6 @@ async def test_many_conversations_are_in_flight_at_once(rig, model):
 
 async def test_with_no_model_the_failure_says_how_to_set_one(rig):
     del rig.config["agent"]["model"]
-    await rig.agent.warm()
     with pytest.raises(AgentFailed, match=r"under \[agent\] in config.toml"):
         await rig.ask()
 
