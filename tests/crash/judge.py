@@ -51,16 +51,18 @@ def messages(site, tasks, due, retried=()):
     chats = defaultdict(list)
     for platform in ("slack", "telegram"):
         for arrival in getattr(site, platform).messages:
-            chats[platform, arrival.chat] += [(token, REPEAT_MARK in arrival.text) for token in tokens_in(arrival.text)]
-    arrived = {(*chat, token) for chat, seen in chats.items() for token, _ in seen}
+            chats[platform, arrival.chat].append((tokens_in(arrival.text), REPEAT_MARK in arrival.text))
+    arrived = {(*chat, token) for chat, posts in chats.items() for tokens, _ in posts for token in tokens}
     yield from (("lost", str(each)) for each in set(due) - arrived)
 
     turn = {run: number for task in tasks for number, run in enumerate(task.marked("began"))}
-    for chat, seen in chats.items():
-        yield from repeats(chat, seen)
-        yield from _order(chat, [token for token, _ in seen if (*chat, token.run) not in retried], turn)
-    posts = Counter(_identity(each) for each in site.slack.messages if not each.private)
-    yield from (("twice on Slack", str(post)) for post, times in posts.items() if times > 1)
+    for chat, posts in chats.items():
+        yield from repeats(chat, [(token, marked) for tokens, marked in posts for token in tokens])
+        # A repeat that follows its first copy at once keeps the order.
+        in_turn = [token for tokens, _ in itertools.groupby(tokens for tokens, _ in posts) for token in tokens]
+        yield from _order(chat, [token for token in in_turn if (*chat, token.run) not in retried], turn)
+    parts = Counter(_identity(each) for each in site.slack.messages if not each.private)
+    yield from (("twice on Slack", str(part)) for part, times in parts.items() if times > 1)
 
 
 def repeats(chat, seen):

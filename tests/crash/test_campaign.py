@@ -1,10 +1,14 @@
 """One round of the campaign: a kill at every step, and two at random."""
 
+from datetime import timedelta
+
 import pytest
 
-from tests.crash import soak
+from cron.run import Run
+from tests.crash import judge, soak
 from tests.crash.campaign import COLD, RANDOM, campaign
 from tests.crash.launcher import SAFEGUARDS, STEPS
+from tests.crash.workload import Task
 
 
 def one_of_each(site, kinds, without=()):
@@ -37,6 +41,26 @@ def test_the_campaign_notices_each_safeguard_that_is_taken_out(site):
     ]
     _, broken = one_of_each(site, steps, without=list(SAFEGUARDS))
     assert {kind for kind, _ in broken} >= set(symptoms.values())
+
+
+@pytest.mark.parametrize(
+    ("records", "verdict"),
+    [
+        ([(0, 1), (2, 2)], []),
+        ([(0, 1), (2, 1)], ["slot with no record"]),
+        ([(0, 1), (1, 1)], ["slot with no record"]),
+        ([(0, 1), (2, 3)], ["slot with two records"]),
+    ],
+)
+def test_the_judge_accounts_for_every_slot(site, records, verdict):
+    """A record is its last slot's number, and how many slots it stands for."""
+    site.use("slack", "telegram")
+    task = Task(site, 3, every=1)
+    slots = [task.job.next_run_at + timedelta(seconds=number) for number in range(4)]
+    task.first_slot_not_due = slots[3]
+    same = {"id": "", "job_id": "", "trigger": "schedule", "pool": "script", "created_at": slots[0]}
+    runs = [Run(**same, status="skipped", scheduled_for=slots[last], slots=count) for last, count in records]
+    assert [kind for kind, _ in judge.slots(task, runs)] == verdict
 
 
 @pytest.mark.parametrize("name", soak.ALLOWED)
