@@ -46,7 +46,7 @@ def chat(hermes: Hermes | None) -> Iterator[Figure]:
         site.use("slack", "telegram")
         site.configure("telegram", allowed_users=[*talkers, *askers])
         site.configure("slack", allowed_users=[f"U{number}" for number in askers])
-        site.model.on("", slow := Hold("At last."))
+        site.model.on("", slow := Hold("At last.", poll=1))
         _connected(site)
         for user in talkers:
             site.telegram.type(user, "Write an essay.")

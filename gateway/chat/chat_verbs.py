@@ -2,10 +2,11 @@
 
 from cron import clock
 from gateway.chat.request import Request
-from gateway.chat.wording import counted, lines, moment
+from gateway.chat.wording import lines, moment
 from gateway.commands import people
 from gateway.commands import status as status_commands
 from gateway.commands.status import PlatformView
+from gateway.commands.words import counted
 from gateway.delivery.compose import Draft
 from gateway.store import history, turns
 

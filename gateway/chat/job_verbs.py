@@ -4,10 +4,11 @@ from adapters.contract import Button
 from cron import clock
 from cron.schedule import Once
 from gateway.chat.request import Request
-from gateway.chat.wording import SHUT_OUT, clip, counted, lines, moment, snippet
+from gateway.chat.wording import SHUT_OUT, clip, lines, moment, snippet
 from gateway.commands import jobs, runs
 from gateway.commands.options import JobOptions
 from gateway.commands.views import JobView
+from gateway.commands.words import counted
 from gateway.delivery.compose import Draft
 
 PAGE = 8

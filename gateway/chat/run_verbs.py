@@ -6,9 +6,10 @@ from adapters.contract import Button
 from cron import clock
 from cron.errors import BadInput
 from gateway.chat.request import Request
-from gateway.chat.wording import clip, counted, lines, moment, snippet
+from gateway.chat.wording import clip, lines, moment, snippet
 from gateway.commands import deliveries, incidents, jobs, runs, usage, why
 from gateway.commands.views import DeliveryView, RunView, worst
+from gateway.commands.words import counted
 from gateway.delivery.compose import Draft
 from gateway.store.deliveries import LOST, Status
 

@@ -34,10 +34,6 @@ def lines(*given: object) -> str:
     return "\n".join(str(line) for line in given if line)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def moment(instant: datetime, zone: str, now: datetime) -> str:
     """Like "Mon 15 Mar 09:00 CET (in 3h)", with the year only where it is another."""
     return f"{clock.local(instant, zone).replace(f' {now.year} ', ' ')} ({clock.relative(instant, now)})"

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import click
 
 from gateway.cli.kit import example, json_option, say, show_json
-from gateway.cli.session import Session, warn_if_no_gateway
+from gateway.cli.session import Session
 from gateway.commands import sessions
-from gateway.commands.status import status
+from gateway.commands.status import status, warn_if_no_gateway
 
 LOOPBACK = "127.0.0.1"
 

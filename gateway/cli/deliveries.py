@@ -6,13 +6,14 @@ import click
 
 from cron.durations import rough
 from cron.errors import BadInput
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, say, show_json
-from gateway.cli.session import Session, warn_if_no_gateway
+from gateway.cli.session import Session
 from gateway.cli.table import print_fields, print_table
 from gateway.commands import deliveries as commands
+from gateway.commands import words
 from gateway.commands.deliveries import DeliveryDetail
 from gateway.commands.runs import job_names
+from gateway.commands.status import warn_if_no_gateway
 from gateway.store.deliveries import Attempt, Status
 
 PREVIEW = 400

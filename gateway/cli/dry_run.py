@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, say, show_json
 from gateway.cli.session import Session, job_argument
+from gateway.commands import words
 from gateway.commands.context import Context
 from gateway.commands.usage import total_cost
 from gateway.runs.audit import transcript_text

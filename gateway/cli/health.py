@@ -5,13 +5,13 @@ import sys
 import click
 
 from cron import clock
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, say, show_json
 from gateway.cli.session import Session, job_argument
 from gateway.cli.table import print_fields, print_table
 from gateway.commands import incidents as incident_commands
 from gateway.commands import status as status_commands
 from gateway.commands import why as why_commands
+from gateway.commands import words
 from gateway.commands.status import GatewayView, PlatformView
 
 

@@ -7,14 +7,14 @@ import click
 
 from cron import clock
 from cron.durations import exact
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, say, show_json
-from gateway.cli.session import Session, job_argument, warn_if_no_gateway
+from gateway.cli.session import Session, job_argument
 from gateway.cli.table import print_fields, print_table
-from gateway.commands import jobs
+from gateway.commands import jobs, words
 from gateway.commands.context import Context
 from gateway.commands.options import OPTIONS, JobOptions
 from gateway.commands.runs import job_names
+from gateway.commands.status import warn_if_no_gateway
 from gateway.commands.views import JobView
 
 Command = Callable[..., None]

@@ -9,13 +9,13 @@ import click
 
 from cron.errors import Problem
 from cron.run import RunStatus
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, printable, say, show_json, warn
-from gateway.cli.session import Session, job_argument, warn_if_no_gateway
+from gateway.cli.session import Session, job_argument
 from gateway.cli.table import print_fields, print_table
 from gateway.commands import runs as commands
+from gateway.commands import words
 from gateway.commands.context import Context
-from gateway.commands.status import is_ticking
+from gateway.commands.status import is_ticking, warn_if_no_gateway
 from gateway.commands.views import RunView
 from gateway.runs.audit import transcript_text
 from gateway.store import gateways
@@ -90,7 +90,10 @@ def _has_settled(ctx: Context, run_id: str) -> bool | None:
 
 def _print_result(view: RunView) -> None:
     silent = f", silent ({view.silent})" if view.silent else ""
-    say(f"Run {view.id}: {view.status}{silent}" + (f", in {words.took(view)}" if view.started_at else ""))
+    say(
+        f"Run {view.id}: {view.status}{silent}"
+        + (f", in {words.took(view.started_at, view.finished_at)}" if view.started_at else "")
+    )
     sent = "\n".join(map(words.delivery_line, view.deliveries))
     print_fields(
         [
@@ -125,7 +128,7 @@ def print_runs(session: Session, found: list[RunView]) -> None:
             words.stamp(each.scheduled_for or each.created_at, zone),
             names.get(each.job_id, each.job_id),
             words.run_status(each),
-            words.took(each),
+            words.took(each.started_at, each.finished_at),
             words.delivery_status(each),
             _remark(each),
         )

@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 
 from cron.errors import BadInput
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, say, show_json, warn
 from gateway.cli.session import Session
-from gateway.commands import deliveries
+from gateway.commands import deliveries, words
 from gateway.commands.context import Context
 from gateway.commands.views import DeliveryView, delivery_view
 from gateway.delivery.compose import MAX_TEXT, compose, shelf_for

@@ -20,7 +20,6 @@ from gateway.store.tx import Contended, transaction
 
 T = TypeVar("T")
 
-NO_GATEWAY = "No gateway is running, so nothing runs by itself. Start one: tickpost gateway"
 CONTENTION_PATIENCE = 60.0
 POLL = 0.05
 
@@ -98,11 +97,6 @@ class Session:
 def _tell(warnings: list[str]) -> None:
     for warning in dict.fromkeys(warnings):
         warn(warning)
-
-
-def warn_if_no_gateway(ctx: Context) -> None:
-    if not is_ticking(ctx.tx):
-        ctx.warnings.append(NO_GATEWAY)
 
 
 def _complete_job(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

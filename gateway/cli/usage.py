@@ -2,11 +2,11 @@
 
 import click
 
-from gateway.cli import words
 from gateway.cli.kit import example, json_option, say, show_json
 from gateway.cli.session import Session, job_argument
 from gateway.cli.table import print_table
 from gateway.commands import usage as commands
+from gateway.commands import words
 
 
 @click.command(epilog=example("usage", "usage standup --days 30"))

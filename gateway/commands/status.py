@@ -51,6 +51,11 @@ def is_ticking(tx: Tx) -> bool:
     return any(_ticks(each, tx.now) for each in gateways.living(tx))
 
 
+def warn_if_no_gateway(ctx: Context) -> None:
+    if not is_ticking(ctx.tx):
+        ctx.warnings.append("No gateway is running, so nothing runs by itself. `tickpost gateway` starts one.")
+
+
 def status(ctx: Context) -> Status:
     tx, living = ctx.tx, gateways.living(ctx.tx)
     running = any(_ticks(each, tx.now) for each in living)

@@ -62,6 +62,7 @@ class Hold:
 
     step: object
     release: threading.Event = field(default_factory=threading.Event)
+    poll: float = 0.005
 
 
 @dataclass
@@ -147,7 +148,7 @@ class FakeModel(Server):
         number, step = len(self.requests), self._choose(asked)
         while isinstance(step, Hold):
             while not step.release.is_set():  # noqa: ASYNC110 (the event belongs to another thread)
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(step.poll)
             step = step.step
         if isinstance(step, Refuse):
             error = {"type": "error", "error": {"type": "error", "message": step.message}}

@@ -7,9 +7,9 @@ from aiohttp import web
 from cron.errors import Problem
 from gateway.commands import deliveries, incidents, jobs, runs
 from gateway.commands.context import Context
-from gateway.commands.status import is_ticking
+from gateway.commands.status import warn_if_no_gateway
+from gateway.commands.words import counted
 from gateway.web.dashboard.visit import Visit
-from gateway.web.dashboard.wording import count
 
 _JOB_VERBS: dict[str, tuple[Callable[[Context, str], object], str]] = {
     "run": (runs.start, 'Queued a run of "{}".'),
@@ -18,11 +18,6 @@ _JOB_VERBS: dict[str, tuple[Callable[[Context, str], object], str]] = {
     "resume": (jobs.resume, 'Resumed "{}".'),
     "remove": (jobs.remove, 'Removed "{}".'),
 }
-
-
-def warn_if_no_gateway(ctx: Context) -> None:
-    if not is_ticking(ctx.tx):
-        ctx.warnings.append("No gateway is running, so nothing runs or is sent until `tickpost gateway` is started.")
 
 
 async def on_job(visit: Visit) -> web.Response:
@@ -53,7 +48,7 @@ async def retry_all(visit: Visit) -> web.Response:
     def act(ctx: Context) -> str:
         found = deliveries.retry_all(ctx, job=visit.form.get("job"), target=visit.form.get("target"))
         warn_if_no_gateway(ctx)
-        return f"Trying {count(len(found), 'message')} again."
+        return f"Trying {counted(len(found), 'message')} again."
 
     return await _act(visit, act)
 

@@ -9,8 +9,8 @@ from cron.errors import BadInput, NotFound, Problem
 from gateway.commands import jobs
 from gateway.commands.context import Context, storable
 from gateway.commands.options import JobOptions
+from gateway.commands.status import warn_if_no_gateway
 from gateway.web.dashboard import fields
-from gateway.web.dashboard.actions import warn_if_no_gateway
 from gateway.web.dashboard.visit import Visit
 
 SCRIPTS_OFFERED = 200

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cron.durations import rough
 from gateway.commands.views import RunView
-from gateway.web.dashboard.wording import dollars
+from gateway.commands.words import dollars
 
 BARS = 40
 FEWEST_SLOTS = 16  # so that two runs are not two slabs

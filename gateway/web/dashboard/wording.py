@@ -1,7 +1,6 @@
 """The templates, and how they put times, amounts and statuses into words and marks."""
 
 import re
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import jinja2
@@ -9,9 +8,9 @@ import msgspec
 from markupsafe import Markup, escape
 
 from cron import clock
-from cron.durations import rough
 from gateway.commands.overview import Mark
 from gateway.commands.views import RunView, worst
+from gateway.commands.words import counted, dollars, took
 
 
 class Look(NamedTuple):
@@ -46,14 +45,6 @@ DELIVERIES = {
 }
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def dollars(cost: float) -> str:
-    return f"${cost:,.{4 if cost < 1 else 2}f}"
-
-
 def _run_look(run: RunView | Mark) -> Look:
     return RUNS["silent" if run.silent else run.status]
 
@@ -65,10 +56,6 @@ def _sent_look(run: RunView) -> Look:
     look = DELIVERIES[delivery.status]
     whose = "alert " if delivery.source == "alert" else "delivery " if delivery.status in RUNS else ""
     return look._replace(word=whose + look.word)
-
-
-def _took(start: datetime | None, end: datetime | None) -> str:
-    return rough(((end or clock.now()) - start).total_seconds()) if start else ""
 
 
 def _prose(text: str) -> Markup:
@@ -93,9 +80,9 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals.update(RUNS=RUNS, DELIVERIES=DELIVERIES, Look=Look, took=_took)
+templates.globals.update(RUNS=RUNS, DELIVERIES=DELIVERIES, Look=Look, took=took)
 templates.filters.update(
-    counted=count,
+    counted=counted,
     dollars=dollars,
     local=clock.local,
     relative=clock.relative,

@@ -1,4 +1,4 @@
-"""Records in a few words, for tables."""
+"""Records in a few words, for every front end."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -31,8 +31,12 @@ def run_status(run: RunView) -> str:
     return "silent" if run.silent else run.status
 
 
-def took(run: RunView) -> str:
-    return rough(((run.finished_at or clock.now()) - run.started_at).total_seconds()) if run.started_at else ""
+def took(start: datetime | None, end: datetime | None) -> str:
+    return rough(((end or clock.now()) - start).total_seconds()) if start else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def delivery_status(run: RunView) -> str:
