@@ -23,7 +23,6 @@ _ALIASES = {
 }
 _LAST = 0
 _ORDINALS = ("last", "first", "second", "third", "fourth", "fifth")
-_EVERY_DAY = "0 0 * * *"
 
 
 @dataclass(frozen=True)
@@ -198,8 +197,9 @@ def _compact(values: frozenset[int], size: int) -> str:
 
 @functools.lru_cache(maxsize=8192)
 def _first_day(calendar: str, start: date) -> date | None:
-    if calendar == _EVERY_DAY:
-        return start
+    if weekly := re.fullmatch(r"0 0 \* \* (\*|[\d,]+)", calendar):  # most schedules, spared croniter's slow import
+        weekdays = range(7) if weekly[1] == "*" else map(int, weekly[1].split(","))
+        return start + timedelta(days=min((day - start.isoweekday()) % 7 for day in weekdays))
     from croniter import CroniterBadDateError, croniter
 
     before = datetime.combine(start, time.min) - timedelta(minutes=1)

@@ -1,5 +1,6 @@
 """The command line: parse, call a command, render."""
 
+import gc
 import os
 import sys
 
@@ -43,6 +44,7 @@ def tickpost() -> None:
 
 
 def main(args: list[str] | None = None) -> None:
+    gc.set_threshold(20_000)  # start-up makes many objects, and no garbage
     try:
         tickpost.main(args, prog_name="tickpost")
     except Problem as problem:
@@ -53,6 +55,8 @@ def main(args: list[str] | None = None) -> None:
         if isinstance(error, OSError) and error.strerror:
             _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.", 1)
         _fail(f"A fault in Tickpost: {error!r}. Set TICKPOST_DEBUG=1 to see where.", 1)
+    finally:
+        gc.freeze()  # or the interpreter would go through them all once more on its way out
 
 
 def _fail(message: str, status: int) -> None:

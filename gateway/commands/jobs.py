@@ -1,4 +1,4 @@
-"""Making, changing and looking at jobs."""
+"""Making, changing and looking at jobs. What only one verb needs is imported there, to keep `cron list` quick."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -10,14 +10,12 @@ from cron.ids import new_id
 from cron.job import Job, JobState
 from cron.schedule import Manual, parse_instant, parse_schedule, upcoming
 from cron.zones import find_zone
-from gateway.commands import hooks
 from gateway.commands.context import Context, page, storable
 from gateway.commands.drafting import draft
 from gateway.commands.options import JobOptions
 from gateway.commands.vetting import check_rights, vet
 from gateway.commands.views import JobView, job_view
 from gateway.delivery.directory import Directory
-from gateway.runs.finish import release_held
 from gateway.store import jobs, runs
 
 MAX_TIMES = 1000
@@ -86,6 +84,9 @@ def resume(ctx: Context, handle: str) -> JobView:
 
 def remove(ctx: Context, handle: str) -> JobView:
     """Its runs go, and a running one is stopped. Its queued messages are still sent, and its files are left."""
+    from gateway.commands import hooks
+    from gateway.runs.finish import release_held
+
     ctx.require_person()
     try:
         job = ctx.job(handle, lock=True)

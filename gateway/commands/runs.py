@@ -9,7 +9,6 @@ from cron.ids import long_id
 from cron.run import Outcome, Run, RunStatus
 from gateway.commands.context import Context, page, storable
 from gateway.commands.views import RunView, run_views
-from gateway.runs.finish import finish
 from gateway.store import jobs, runs
 
 
@@ -33,6 +32,8 @@ def start(ctx: Context, handle: str) -> RunView:
 
 def cancel(ctx: Context, handle: str) -> RunView:
     """A run that waits is cancelled at once. A running one ends when its gateway has stopped its processes."""
+    from gateway.runs.finish import finish  # it brings all of delivery, which looking at runs does not need
+
     ctx.require_person()
     job = ctx.job(handle, lock=True)
     run = runs.open_run(ctx.tx, job.id)

@@ -10,8 +10,9 @@ from cron.job import Job
 from cron.tick import GRACE
 from gateway.commands.context import Context
 from gateway.commands.status import is_ticking, status
+from gateway.commands.words import counted
 from gateway.home import Home
-from gateway.ops.doctor.report import Notes, counted, some
+from gateway.ops.doctor.report import Notes, some
 from gateway.store import checkup, deliveries, gateways, incidents, jobs, people
 from gateway.store.sqlite import FILE_NAME
 from gateway.store.tx import Tx

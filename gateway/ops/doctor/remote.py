@@ -9,8 +9,9 @@ from adapters.contract import Target
 from adapters.inbound import PlatformError, Probe
 from cron.errors import Problem
 from gateway.agent.models import resolve_model
+from gateway.commands.words import counted
 from gateway.home import Home
-from gateway.ops.doctor.report import Notes, Users, counted
+from gateway.ops.doctor.report import Notes, Users
 
 PATIENCE = 20.0  # seconds for a token, for a provider, and for all of a platform's chats
 AT_ONCE = 8
