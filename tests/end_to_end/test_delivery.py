@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gateway.commands import deliveries, jobs
-from tests.fakes.server import until
+from tests.fakes.server import eventually, until
 from tests.support.hosting import hosted
 from tests.support.site import HOME_CHANNEL
 
@@ -153,3 +153,19 @@ def test_secrets_reach_no_chat_record_audit_file_or_log(site):
     seen += (path.read_bytes().decode(errors="replace") for path in site.path.glob("tickpost.db*"))
     assert "[redacted]" in site.telegram.messages[0].text
     assert not [secret for secret in secrets if secret in "".join(seen)]
+
+
+def test_a_send_in_flight_is_recorded_before_the_gateway_stops(site):
+    take, began = site.telegram.take, []
+
+    async def answer_once_it_is_stopping(*post):
+        began.append(post)
+        await eventually(lambda: "gateway stopping" in site.log(), 60)
+        return await take(*post)
+
+    site.telegram.take = answer_once_it_is_stopping
+    site.start()
+    job = site.script_job("echo the report", deliver="telegram")
+    site.fire(job), until(lambda: began)
+    assert site.stop() == 0
+    assert history(site, site.runs(job)[0].deliveries[0]) == [("send", "sent")]
