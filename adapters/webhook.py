@@ -88,7 +88,8 @@ class WebhookSender:
     async def send(self, post: Post) -> SendResult:
         name = post.target.chat
         if name not in self._hooks:
-            return Rejected("chat", f'No webhook "{name}". Add [webhooks.{name}] to config.toml.')
+            mend = f"It needs [webhooks.{name}] in config.toml, the variables named there, and then a restart."
+            return Rejected("chat", f'No webhook "{name}" is set up in the gateway. {mend}')
         hook, body, who = self._hooks[name], _body(post), f'Webhook "{name}"'
         headers = _headers(post, body, hook.secret)
         # aiohttp's own words can quote the URL, so none are passed on.

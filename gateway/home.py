@@ -61,6 +61,11 @@ class Home:
         """The chat platforms that are on."""
         return [name for name in CHAT_PLATFORMS if self.bot_token(name)]
 
+    @property
+    def outlets(self) -> list[str]:
+        """Every kind of target that can be sent to."""
+        return ["local", *self.platforms, *(["webhook"] if self.settings.webhooks else [])]
+
     def clean_environment(self, zone: str, extra: Iterable[str] = ()) -> dict[str, str]:
         """What scripts and tools get: a small fixed set, and the variables named in `extra`."""
         found = {name: value for name in (*_INHERITED, *extra) if (value := self.secrets.get(name))}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gateway.agent.host import ModelAgent
+from gateway.delivery.directory import Directory
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.delivery.senders import Senders
 from gateway.home import Home
@@ -41,6 +42,9 @@ async def open_engine(home: Home, *, resident: bool) -> AsyncIterator[Engine]:
         store, senders, agent = Store(home), Senders(home), ModelAgent(home)
         for part in (store, senders, agent):
             stack.push_async_callback(part.close)
+        await store.read(lambda tx: Directory(tx, home).check_settings())
+        if not resident and not senders.has_every_hook():  # a shell may lack the service's secrets
+            senders.platforms.remove("webhook")
         presence = Presence(home, store, resident=resident)
         relay = Relay(presence.id)
         stack.callback(relay.close)

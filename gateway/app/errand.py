@@ -38,7 +38,8 @@ def do(home: Home, errand: Callable[[Engine], Awaitable[T]], *, sends: bool = Tr
 async def _stoppable(work: Awaitable[T]) -> T:
     task = asyncio.ensure_future(work)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     try:
         return await task
     except asyncio.CancelledError:

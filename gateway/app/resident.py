@@ -16,7 +16,6 @@ from gateway.app.clock_watch import watch_clock
 from gateway.app.engine import Engine, briefly, open_engine, running, wind_down
 from gateway.app.vitals import Vitals, tell_systemd
 from gateway.chat.service import Chat
-from gateway.delivery.directory import Directory
 from gateway.home import Home
 from gateway.logs import log
 from gateway.runs.ticking import Ticker
@@ -94,7 +93,6 @@ async def _prepare(engine: Engine) -> Chat:
     """Everything slow or likely to be refused comes before the first tick."""
     import croniter  # noqa: F401  (or the first job that needs it would be late by its import)
 
-    await engine.store.read(lambda tx: Directory(tx, engine.home).check_settings())
     engine.crew.senders.load()
     chat = Chat(engine.crew, engine.presence)
     await engine.presence.recover()

@@ -7,6 +7,7 @@ from itertools import groupby
 import click
 
 from gateway.cli.kit import example, json_option, printable, say, show_json
+from gateway.commands.words import counted
 
 MAX_SHOWN = 15  # of one kind in one area
 _MARKS = {"ok": ("ok", "green"), "hint": ("hint", "yellow"), "finding": ("FAIL", "red")}
@@ -20,7 +21,6 @@ def doctor(as_json: bool) -> None:
     It asks the platforms and the models' providers, and changes and sends nothing.
     """
     from gateway.ops.doctor import examine
-    from gateway.ops.doctor.report import counted
 
     report = examine(os.environ)
     if as_json:

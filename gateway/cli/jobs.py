@@ -7,7 +7,7 @@ import click
 
 from cron import clock
 from cron.durations import exact
-from gateway.cli.kit import example, json_option, say, show_json
+from gateway.cli.kit import TextCommand, example, json_option, say, show_json
 from gateway.cli.session import Session, job_argument
 from gateway.cli.table import print_fields, print_table
 from gateway.commands import jobs, words
@@ -41,10 +41,11 @@ def _options(typed: dict[str, Any]) -> JobOptions:
 
 
 @click.command(
+    cls=TextCommand,
     epilog=example(
         'cron create "every 10m" --no-agent --script disk.sh --name disk-watch',
         'cron create "weekdays at 9am" "List three things to check today." --deliver telegram',
-    )
+    ),
 )
 @click.argument("schedule")
 @click.argument("prompt", required=False)
@@ -132,9 +133,12 @@ def list_(completed: bool, search: str | None, as_json: bool) -> None:
         warn_if_no_gateway(ctx)
         return jobs.listing(ctx, completed=completed, search=search, brief=not as_json)
 
-    found = Session().read(look)
+    session = Session()
+    found = session.read(look)
     if as_json:
         return show_json(found)
+    if not found and session.read(lambda ctx: jobs.listing(ctx, completed=True, search=search, limit=1, brief=True)):
+        return say("Only completed jobs. `tickpost cron list --all` shows them.")
     if not found:
         return say("No job matches." if search else "No jobs. `tickpost cron create --help` shows how to make one.")
     rows = [

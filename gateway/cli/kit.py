@@ -42,6 +42,17 @@ class LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
 
+class TextCommand(click.Command):
+    """Takes "- item one" or "-5 degrees" for the text that it is: no option has a space in its name."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {flag for each in self.params if not getattr(each, "is_flag", True) for flag in each.opts}
+        for place, word in enumerate(args if "--" not in args else ()):
+            if re.match(r"-[^=\s]*\s", word) and (place == 0 or args[place - 1] not in valued):
+                return super().parse_args(ctx, [*args[:place], *args[place + 1 :], "--", word])
+        return super().parse_args(ctx, args)
+
+
 def example(*commands: str) -> str:
     """A help page's last paragraph. A test runs each line."""
     title = "Example:" if len(commands) == 1 else "Examples:"

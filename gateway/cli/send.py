@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from cron.errors import BadInput
-from gateway.cli.kit import example, json_option, say, show_json, warn
+from gateway.cli.kit import TextCommand, example, json_option, say, show_json, warn
 from gateway.cli.session import Session
 from gateway.commands import deliveries, words
 from gateway.commands.context import Context
@@ -20,18 +20,27 @@ PATIENCE = 10.0  # seconds to wait for a gateway's first attempt
 
 
 @click.command(
-    epilog=example('send --to slack --key deploy-41 "Deployed 41"', 'send --to telegram --markdown "**Backup** done"')
+    cls=TextCommand,
+    epilog=example('send --to slack --key deploy-41 "Deployed 41"', 'send --to telegram --markdown "**Backup** done"'),
 )
 @click.argument("text")
-@click.option("--to", required=True, metavar="TARGET", help="Where it goes. Several, with commas, give a list in JSON.")
+@click.option(
+    "--to",
+    "targets",
+    required=True,
+    multiple=True,
+    metavar="TARGET",
+    help="Where it goes. Several give a list in JSON.",
+)
 @click.option("--key", metavar="KEY", help="One key sends once, however often the command is run.")
 @click.option("--markdown", is_flag=True, help="Render the text as Markdown. Default: literal text.")
 @json_option
-def send(text: str, to: str, key: str | None, markdown: bool, as_json: bool) -> None:
+def send(text: str, targets: tuple[str, ...], key: str | None, markdown: bool, as_json: bool) -> None:
     """Send a message through the outbox, with or without a gateway. TEXT of - reads standard input.
 
     Exit 0 means that it arrived or is safely queued. Inside a job's script it counts as that run's send_message.
     """
+    to = ",".join(targets)
     text = _read_input() if text == "-" else os.fsencode(text).decode(errors="replace")
     if len(text) > MAX_TEXT:
         raise BadInput(f"The message is over the limit of {MAX_TEXT:,} characters. Attach it with a line MEDIA:PATH.")

@@ -32,10 +32,11 @@ def send(ctx: Context, to: str | list[str], draft: Draft, key: str | None = None
     """One delivery for each target. With a key that has been used, those that it made then."""
     ctx.require_admin("send a message")
 
+    directory, written = Directory(ctx.tx, ctx.home, ctx.actor.origin), tidy_targets(to, ctx.actor.cwd)
+
     def queue() -> list[Delivery]:
-        directory = Directory(ctx.tx, ctx.home, ctx.actor.origin)
         # A channel's name is left for the dispatcher to look up, so that Slack being down loses nothing.
-        targets = directory.resolve(directory.check(tidy_targets(to, ctx.actor.cwd), names=False))
+        targets = directory.resolve(directory.check(written, names=False))
         if not targets:
             raise BadInput("A message needs a target: a chat, a webhook or local:DIR.", "to")
         if not draft.text.strip() and not draft.files:
@@ -44,8 +45,11 @@ def send(ctx: Context, to: str | list[str], draft: Draft, key: str | None = None
         return [outbox.enqueue(ctx.tx, ctx.home, head, target, draft, "cli") for target in targets]
 
     found = once(ctx.tx, key, queue)
+    places = {directory.follow(parse_target(each.target)) for each in found}
     if found[0].message.text != draft.text:
         ctx.warnings.append(f'The key "{key}" has already sent another text. This one was not sent.')
+    elif places != set(directory.resolve(written)):
+        ctx.warnings.append(f'The key "{key}" has already sent this to {found[0].target}. It was not sent again.')
     return [delivery_view(each) for each in found]
 
 
@@ -127,6 +131,8 @@ def _prospect(ctx: Context, delivery: Delivery) -> tuple[datetime | None, str | 
     name = parse_target(delivery.target).platform
     if name in ("slack", "telegram") and name not in Directory(ctx.tx, ctx.home).platforms:
         return None, f"{name.title()} is off: {name.upper()}_BOT_TOKEN is not set."
+    if stale := Directory(ctx.tx, ctx.home).unserved(delivery.target):
+        return None, stale
     if refusal := lanes.platform(ctx.tx, name).error:
         return None, f"{name.title()} refuses the credentials ({refusal}). Mend the token and restart the gateway."
     if (head := deliveries.head_id(ctx.tx, delivery.lane)) != delivery.id:

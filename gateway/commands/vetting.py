@@ -1,7 +1,7 @@
 """Whether a drafted job may be saved. Rights come first, so that a refusal tells a member nothing of the host."""
 
+import os
 import re
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -37,6 +37,7 @@ def vet(ctx: Context, job: Job, before: Job | None) -> Job:
     for field in changed.intersection(TARGET_FIELDS):
         with about(field):
             job = replace(job, **{field: tuple(directory.check(getattr(job, field)))})
+            ctx.warnings.extend(filter(None, map(directory.unserved, getattr(job, field))))
     if "name" in changed and [each for each in jobs.named(ctx.tx, job.name, ctx.only_of, 2) if each.id != job.id]:
         ctx.warnings.append(f'Another job is also named "{job.name}", so commands need this one\'s id.')
     return job
@@ -76,6 +77,10 @@ def _check_shape(ctx: Context, job: Job, changed: set[str]) -> None:
             raise BadInput(f"--jitter must be shorter than the {exact(gap)} between slots.", "jitter")
     if job.no_agent and changed & {"no_agent", "prompt", "skills", "model"} and (job.prompt or job.skills or job.model):
         ctx.warnings.append("With --no-agent no model runs, so the prompt, skills and model are not used.")
+    if "repeat" in changed and job.used_up:
+        ctx.warnings.append(
+            f"--repeat counts from the job's first run, and it has had {job.started}, so it is completed."
+        )
     if job.repeat and not job.when.repeats and changed & {"repeat", "when"}:
         ctx.warnings.append("This schedule does not repeat, so --repeat does nothing.")
 
@@ -85,13 +90,19 @@ def _check_host(ctx: Context, job: Job, changed: set[str]) -> None:
     if "script" in changed and job.script:
         with about("script"):
             command_for(find_script(home.scripts, job.script))
-    if "workdir" in changed and job.workdir and not Path(job.workdir).is_dir():
+    if "workdir" in changed and job.workdir and not os.path.isdir(job.workdir):  # noqa: PTH112 (never raises)
         raise BadInput(f"The workdir {job.workdir} is not a folder.", "workdir")
     if "skills" in changed and job.skills:
         from cron.skills import load_skill
 
-        for skill in (load_skill(home.skills, name) for name in job.skills):
-            if missing := [name for name in skill.required_env if name not in job.env]:
+        for name in job.skills:
+            try:
+                skill = load_skill(home.skills, name)
+            except BadInput:
+                if ctx.actor.role == "admin":
+                    raise
+                raise BadInput(f'No skill "{name}" can be used.', "skills") from None  # without the host's paths
+            if missing := [each for each in skill.required_env if each not in job.env]:
                 ctx.warnings.append(f"The skill {skill.name} needs {', '.join(missing)}. Pass each with --env NAME.")
     for name in job.env if "env" in changed else ():
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):

@@ -134,7 +134,8 @@ def run_views(tx: Tx, home: Home, found: list[Run]) -> list[RunView]:
 
 def job_view(tx: Tx, home: Home, job: Job, *, brief: bool = False) -> JobView:
     """`brief` leaves the last run's output unread."""
-    last_run = next(iter(run_views(tx, home, runs.listing(tx, job_id=job.id, limit=1, brief=brief))), None)
+    latest = runs.latest(tx, job.id, brief=brief)
+    last_run = run_views(tx, home, [latest])[0] if latest else None
     last_delivery = worst(last_run.deliveries) if last_run else None
     if last_run and not last_delivery and (earlier := deliveries.latest_run_with_messages(tx, job.id)):
         last_delivery = worst([delivery_view(each) for each in deliveries.of_runs(tx, [earlier])])

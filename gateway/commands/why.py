@@ -12,7 +12,7 @@ from cron.run import IMPORTED, Run
 from gateway.commands import deliveries
 from gateway.commands.context import Context
 from gateway.commands.status import is_ticking
-from gateway.commands.views import DeliveryView, run_views, worst
+from gateway.commands.views import DeliveryView, job_view, run_views, worst
 from gateway.runs.alerts import handle_of
 from gateway.store import jobs, runs
 
@@ -52,12 +52,18 @@ Verdict = tuple[Code, str, str | None]
 
 def why(ctx: Context, handle: str) -> Why:
     job = ctx.job(handle)
-    run = runs.open_run(ctx.tx, job.id) or next(iter(runs.listing(ctx.tx, job_id=job.id, limit=1, brief=True)), None)
+    run = runs.latest(ctx.tx, job.id, brief=True)
     run = None if run and run.gateway == IMPORTED else run
     sent = run_views(ctx.tx, ctx.home, [run])[0].deliveries if run else []
-    steps = [*_run_steps(ctx, job, run), *(_delivery_step(ctx, job, each) for each in sent), *_next_step(ctx, job)]
+    steps = [*_run_steps(ctx, job, run), *(_delivery_step(ctx, job, each) for each in sent)]
 
     code, headline, advice = _judge_run(job, run, sent)
+    if run and code == "silent" and (stuck := _stuck_report(ctx, job)):
+        steps.append(f"An earlier report has not arrived. {_delivery_step(ctx, job, stuck)}")
+        earlier = _judge_delivery(job, run, stuck)
+        # With --only-on-change, that report is what this run would have said.
+        code, headline, advice = earlier if run.silent == "unchanged" else (code, headline, earlier[2])
+    steps += _next_step(ctx, job)
     if job.state == "paused" and code != "running":
         code, headline, advice = "paused", f"{job.name} is paused.", f"tickpost cron resume {handle_of(job)}"
     elif not is_ticking(ctx.tx) and (job.state == "scheduled" or code in ("running", "delivery_pending")):
@@ -65,6 +71,11 @@ def why(ctx: Context, handle: str) -> Why:
         advice = "tickpost gateway (or `tickpost gateway install`, to keep one running)"
     explanation = "\n".join([headline, *(f"• {step}" for step in steps), *([f"Next: {advice}"] if advice else [])])
     return Why(code, explanation, headline, steps, advice)
+
+
+def _stuck_report(ctx: Context, job: Job) -> DeliveryView | None:
+    last = job_view(ctx.tx, ctx.home, job, brief=True).last_delivery
+    return last if last and last.status in ("failed", "unconfirmed", "pending", "sending") else None
 
 
 def _judge_run(job: Job, run: Run | None, sent: list[DeliveryView]) -> Verdict:
@@ -140,7 +151,8 @@ def _run_steps(ctx: Context, job: Job, run: Run | None) -> list[str]:
         "skipped": f"Skipped: {run.error}",
         "cancelled": "Cancelled with `cron cancel`.",
     }
-    return [*steps, ending[run.status] or ""]
+    overlapped = runs.listing(ctx.tx, job_id=job.id, limit=1, brief=True)[0].id != run.id
+    return [*steps, ending[run.status] or "", *["Slots that came while it ran were skipped."] * overlapped]
 
 
 def _delivery_step(ctx: Context, job: Job, delivery: DeliveryView) -> str:

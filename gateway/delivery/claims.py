@@ -40,9 +40,7 @@ def claim_turns(
         return [], now
     if state.paused_until > now:
         return [], state.paused_until
-    if state.error:
-        room = 1
-        lanes.pause_platform(tx, platform, now + PROBE_EVERY, state.error)
+    room = 1 if state.error else room
 
     claims, paced_until = [], state.paced_until
     for lane in lanes.ready(tx, platform, min(room, rate.burst) if rate else room):
@@ -51,6 +49,8 @@ def claim_turns(
         if claim := _claim_head(tx, home, gateway, lane, sender):
             claims.append(claim)
             paced_until = pacing.charge(paced_until, rate, now) if rate else paced_until
+    if claims and state.error:
+        lanes.pause_platform(tx, platform, now + PROBE_EVERY, state.error)
     if paced_until != state.paced_until:
         lanes.pace_platform(tx, platform, paced_until)
     turn = lanes.next_turn(tx, platform) if len(claims) < room else None

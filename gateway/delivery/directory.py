@@ -36,6 +36,13 @@ class Directory:
         on = {*self._home.platforms, *(name for each in gateways.living(self._tx) for name in each.platforms)}
         return [name for name in CHAT_PLATFORMS if name in on]
 
+    def unserved(self, target: str) -> str | None:
+        """Why the running gateways cannot send there, though the settings now allow it."""
+        name, living = target.partition(":")[0], gateways.living(self._tx)
+        if name in self._home.outlets and living and not any(name in each.platforms for each in living):
+            return f"The running gateway started before {name} was set up. Restart it."
+        return None
+
     def home_channel(self, platform: str) -> str | None:
         """`sethome` overrides the settings until the setting itself is changed."""
         configured = self._home.settings.platform(platform).home_channel or ""

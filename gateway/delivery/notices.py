@@ -28,7 +28,11 @@ def tell_operator(tx: Tx, home: Home, draft: Draft, *, avoid: Callable[[Target],
     if not usable and home.settings.delivery.alerts != "local":
         usable = [target for target in directory.home_channels() if not avoid(target)]
     for target in usable:
-        enqueue(tx, home, Letterhead(zone=home.settings.zone, report_failure=False), target, draft, "alert")
+        _tell(tx, home, target, draft)
+
+
+def _tell(tx: Tx, home: Home, target: Target, draft: Draft) -> None:
+    enqueue(tx, home, Letterhead(zone=home.settings.zone, report_failure=False), target, draft, "alert")
 
 
 def platform_paused(tx: Tx, home: Home, platform: str, reason: str) -> None:
@@ -62,8 +66,14 @@ def _report(tx: Tx, home: Home, failures: list[Delivery]) -> None:
         return
     for fact in {told_fact(delivery) for delivery in failures}:
         facts.put(tx, fact, str(tx.now.timestamp()), REPORT_SPACING)
-    broken = {delivery.lane for delivery in failures}
-    tell_operator(tx, home, _notice(tx, failures), avoid=lambda target: lane_of(target) in broken)
+    told = False
+    for target in Directory(tx, home).operator_route():
+        if elsewhere := [each for each in failures if each.lane != lane_of(target)]:
+            _tell(tx, home, target, _notice(tx, elsewhere))
+            told = True
+    if not told:
+        broken = {delivery.lane for delivery in failures}
+        tell_operator(tx, home, _notice(tx, failures), avoid=lambda target: lane_of(target) in broken)
 
 
 def _notice(tx: Tx, failures: list[Delivery]) -> Draft:

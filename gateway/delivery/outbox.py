@@ -121,7 +121,12 @@ def retry(tx: Tx, home: Home, delivery: Delivery) -> Delivery:
         raise Problem(f"Delivery {delivery.id} is {delivery.status}. Only a failed or unconfirmed one can be retried.")
     if delivery.status == "unconfirmed":  # the person has chosen a possible repeat over a possible loss
         delivery = replace(delivery, doubt_since=None, resends=1, maybe_repeated=True)
-    target = Directory(tx, home).resolve([delivery.target])[0]
+    target, *others = Directory(tx, home).resolve([delivery.target])
+    for other in others:  # `all`, now that there are home channels
+        copy = queued(tx, home, replace(retargeted(delivery, other), id=long_id(), error=None))
+        deliveries.add(tx, copy)
+        for name in deliveries.file_names(tx, delivery.id):
+            deliveries.attach(tx, copy.id, name, deliveries.file_data(tx, delivery.id, name))
     facts.drop(tx, told_fact(delivery))
     delivery = queued(tx, home, replace(retargeted(delivery, target), failures=0, error=None))
     deliveries.save(tx, delivery)

@@ -10,7 +10,7 @@ class Senders:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._made: dict[str, Sender] = {}
-        self.platforms = ["local", *home.platforms, *(["webhook"] if home.settings.webhooks else [])]
+        self.platforms = home.outlets
 
     def __getitem__(self, platform: str) -> Sender:
         if platform not in self._made:
@@ -34,12 +34,24 @@ class Senders:
         except PlatformError as error:
             raise BadInput(self._home.secrets.redact(f"slack:{name}: {error}")) from error
 
+    def has_every_hook(self) -> bool:
+        return len(self._hooks()) == len(self._home.settings.webhooks)
+
+    def _hooks(self) -> dict[str, tuple[str, str]]:
+        """Each webhook whose address and secret are set."""
+        secrets = self._home.secrets
+        return {
+            name: (url, secret)
+            for name, hook in self._home.settings.webhooks.items()
+            if (url := hook.url or secrets.get(hook.url_env or "")) and (secret := secrets.get(hook.secret_env))
+        }
+
     async def close(self) -> None:
         for sender in self._made.values():
             await sender.close()
 
     def _make(self, platform: str) -> Sender:
-        settings, secrets = self._home.settings, self._home.secrets
+        settings = self._home.settings
         timeout, token = settings.delivery.send_timeout, self._home.bot_token(platform) or ""
         if platform == "slack":
             from adapters.slack.send import SlackSender
@@ -52,12 +64,7 @@ class Senders:
         if platform == "webhook":
             from adapters.webhook import Hook, WebhookSender
 
-            hooks = {
-                name: Hook(url, secret)
-                for name, hook in settings.webhooks.items()
-                if (url := hook.url or secrets.get(hook.url_env or "")) and (secret := secrets.get(hook.secret_env))
-            }
-            return WebhookSender(hooks, timeout)
+            return WebhookSender({name: Hook(*hook) for name, hook in self._hooks().items()}, timeout)
         from adapters.local import LocalSender
 
         return LocalSender()

@@ -41,7 +41,7 @@ def lane_of(target: Target) -> str:
 
 
 def _tidy(text: str, cwd: Path | None) -> str:
-    platform, colon, rest = text.partition(":")
+    platform, colon, rest = (f"slack:{text}" if text.startswith("#") else text).partition(":")
     platform, rest = platform.strip().lower(), rest.strip()
     if not colon and platform in _ALONE:
         return platform

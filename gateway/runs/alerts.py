@@ -9,6 +9,7 @@ from cron import clock
 from cron.incidents import cause_of, note_failure
 from cron.job import Job
 from cron.run import Outcome
+from gateway.access import role_of
 from gateway.delivery.compose import Draft
 from gateway.delivery.directory import Directory
 from gateway.delivery.outbox import Letterhead, enqueue
@@ -24,6 +25,8 @@ def alert_route(tx: Tx, home: Home, job: Job) -> list[Target]:
         return directory.resolve(job.failure_deliver)
     places = [target for target in directory.resolve(job.deliver) if target.chat]
     chats = [target for target in places if target.platform != "local"]
+    if not chats and job.origin and role_of(tx, home, job.owner) != "admin":
+        return directory.resolve([job.origin])  # a member's words reach no chat but their own
     return chats or list(dict.fromkeys([*places, *directory.operator_route()]))
 
 

@@ -15,7 +15,7 @@ from gateway.delivery.compose import Draft
 from gateway.logs import log
 from gateway.loops import Tasks, repeat
 from gateway.runs.crew import Crew
-from gateway.runs.finish import finish
+from gateway.runs.finish import finish_anyhow
 from gateway.runs.recovery import DIED
 from gateway.runs.start import Started, start_runs
 from gateway.store import gateways, runs
@@ -103,7 +103,7 @@ class Executor:
         self._store.wake("runs")
 
         outcome, report = self._result(work)
-        if not await self._store.write(lambda tx: finish(tx, self._home, run, outcome, report, transcript)):
+        if not await self._store.write(lambda tx: finish_anyhow(tx, self._home, run, outcome, report, transcript)):
             log.warning("run dropped", job=job.name, run=run.id, cause="it was removed, or another gateway ended it")
             return
         took = rough((clock.now() - (run.started_at or run.created_at)).total_seconds())

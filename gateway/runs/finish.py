@@ -14,7 +14,7 @@ from gateway.home import Home
 from gateway.runs import alerts, triggers
 from gateway.runs.authors import author_of, letterhead
 from gateway.store import jobs, runs
-from gateway.store.tx import Tx
+from gateway.store.tx import StoreError, Tx
 
 
 def finish(
@@ -37,6 +37,22 @@ def finish(
         _run_followers(tx, job, outcome.report)
     triggers.promote(tx, job)
     return True
+
+
+def finish_anyhow(
+    tx: Tx, home: Home, run: Run, outcome: Outcome, report: Draft | None = None, transcript: Sequence[ToolCall] = ()
+) -> bool:
+    """If what follows from a run cannot be done, the run still ends, or its job would never run again."""
+    try:
+        with tx.savepoint():
+            return finish(tx, home, run, outcome, report, transcript)
+    except StoreError:
+        raise
+    except Exception as error:
+        cause = home.secrets.redact(f"Its messages could not be queued: {error}")
+        status = "failed" if outcome.status == "completed" else outcome.status
+        failure = replace(outcome, status=status, silent=None, error="\n".join(filter(None, [outcome.error, cause])))
+        return runs.end(tx, run, failure, transcript)
 
 
 def release_held(tx: Tx, home: Home, job: Job, run: Run, report: Draft | None = None) -> None:

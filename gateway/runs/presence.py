@@ -72,7 +72,7 @@ class Presence:
             version=VERSION,
             started_at=self.started_at,
             last_tick_at=self.last_tick_at,
-            platforms=self._home.platforms,
+            platforms=self._home.outlets,
             listeners=dict(self.listeners),
         )
 

@@ -11,12 +11,11 @@ from pathlib import Path
 from cron.run import Outcome, Run
 from gateway.delivery import results
 from gateway.home import Home
-from gateway.logs import log
-from gateway.runs.finish import finish
+from gateway.runs.finish import finish_anyhow
 from gateway.runs.relay_client import socket_of
 from gateway.store import gateways, locks, runs
 from gateway.store.gateways import Gateway
-from gateway.store.tx import StoreError, Tx
+from gateway.store.tx import Tx
 
 DIED = "The gateway stopped before the run ended, so its result is unknown. It is not run again by itself."
 
@@ -30,23 +29,10 @@ class Recovered:
 
 def recover(tx: Tx, home: Home) -> Recovered:
     dead = gateways.remove_dead(tx, home.settings.cron.lease)
-    lost = [run for run in runs.abandoned(tx) if _give_up(tx, home, run)]
+    lost = [run for run in runs.abandoned(tx) if finish_anyhow(tx, home, run, Outcome("unknown", error=DIED))]
     if dead:
         tx.wake("inbox")
     return Recovered(dead, lost, results.recover(tx))
-
-
-def _give_up(tx: Tx, home: Home, run: Run) -> bool:
-    """False if it has ended meanwhile. One run that cannot be finished in full must not block the takeover."""
-    outcome = Outcome("unknown", error=DIED)
-    try:
-        with tx.savepoint():
-            return finish(tx, home, run, outcome)
-    except StoreError:
-        raise
-    except Exception:
-        log.exception("alert not sent", run=run.id)
-        return runs.end(tx, run, outcome)
 
 
 def clear_remains(home: Home, recovered: Recovered) -> None:

@@ -15,10 +15,10 @@ from gateway.access import beyond_member, role_of
 from gateway.delivery.compose import Draft
 from gateway.home import Home
 from gateway.runs import alerts, budget
-from gateway.runs.finish import finish
+from gateway.runs.finish import finish, finish_anyhow
 from gateway.store import facts, jobs, runs
 from gateway.store.people import Role
-from gateway.store.tx import Tx
+from gateway.store.tx import StoreError, Tx
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,15 @@ class Started:
 
 
 def start_runs(tx: Tx, home: Home, gateway: str, pool: Pool, room: int, only: Sequence[str] = ()) -> list[Started]:
-    started = []
+    started: list[Started] = []
     for run in runs.claimed(tx, pool, room, only):
         try:
-            if begun := _start(tx, home, gateway, run):
-                started.append(begun)
-        except jobs.DamagedJob as damage:
-            runs.end(tx, run, Outcome("skipped", error=str(damage)))
+            with tx.savepoint():
+                started += filter(None, [_start(tx, home, gateway, run)])
+        except StoreError:
+            raise
+        except Exception as error:  # a damaged job, its own or one that it reads
+            finish_anyhow(tx, home, run, Outcome("failed", error=home.secrets.redact(f"It could not start: {error}")))
     return started
 
 
@@ -44,7 +46,8 @@ def _start(tx: Tx, home: Home, gateway: str, run: Run) -> Started | None:
     job = jobs.get(tx, run.job_id)
     assert job  # runs go with their job, and it is locked
     role = role_of(tx, home, job.owner)
-    if reason := _lost_rights(tx, job, role) or _over_budget(tx, home, job, run):
+    paused = "The job was paused before this run could start." if job.state == "paused" and run.scheduled_for else None
+    if reason := paused or _lost_rights(tx, job, role) or _over_budget(tx, home, job, run):
         finish(tx, home, run, Outcome("skipped", error=reason))
         return None
     assert role

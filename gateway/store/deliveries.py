@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 from msgspec.structs import asdict
 
 from adapters.contract import Message, Part, Private
 from cron.job import OnUncertain
 from gateway import events
-from gateway.store.tx import Tx, instant, load, marks, to_json, where
+from gateway.store.tx import Row, Tx, instant, load, marks, to_json, where
 
 Source = Literal["final", "send_message", "alert", "reply", "cli"]
 Status = Literal["held", "pending", "sending", "delivered", "duplicate", "merged", "failed", "unconfirmed", "cancelled"]
@@ -87,7 +87,16 @@ _UNRENDERED = ", ".join("NULL AS parts" if name == "parts" else name for name in
 
 
 def _many(tx: Tx, rest: str, *values: Any, columns: str = "*") -> list[Delivery]:
-    return [load(Delivery, row, _JSON) for row in tx.rows(f"SELECT {columns} FROM deliveries {rest}", *values)]
+    return [_load(row) for row in tx.rows(f"SELECT {columns} FROM deliveries {rest}", *values)]
+
+
+def _load(row: Row) -> Delivery:
+    """A damaged one reads as having nothing to send, so it fails by itself and holds up no other."""
+    try:
+        return load(Delivery, dict(row), _JSON)
+    except DecodeError as error:
+        blank: Row = {"message": {"text": ""}, "private": None, "parts": [], "message_ids": []}
+        return load(Delivery, row | blank | {"error": f"Its record is damaged ({error})."})
 
 
 def add(tx: Tx, delivery: Delivery) -> None:

@@ -109,8 +109,12 @@ def listing(
     """Oldest first. A record that cannot be read raises, or joins `damaged` where that is given."""
     clause, values = matching(owner, completed, state, search)
     sql = f"SELECT id, record FROM jobs {clause} ORDER BY seq LIMIT ? OFFSET ?"
+    return _readable(tx.rows(sql, *values, limit or 2**62, offset), damaged)
+
+
+def _readable(rows: list[Row], damaged: list[DamagedJob] | None) -> list[Job]:
     found = []
-    for row in tx.rows(sql, *values, limit or 2**62, offset):
+    for row in rows:
         try:
             found.append(_load(row))
         except DamagedJob as error:
@@ -144,4 +148,4 @@ def next_due(tx: Tx) -> datetime | None:
 def readers(tx: Tx, job_id: str) -> list[Job]:
     """The jobs that read this one's output, and so those that run after it."""
     sql = "SELECT id, record FROM jobs JOIN job_links ON job_id = id WHERE upstream_id = ? AND id <> ? ORDER BY seq"
-    return [_load(row) for row in tx.rows(sql, job_id, job_id)]
+    return _readable(tx.rows(sql, job_id, job_id), [])

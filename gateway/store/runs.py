@@ -58,6 +58,16 @@ def latest_worked(tx: Tx, job_id: str) -> Run | None:
     return _one(tx, rest, job_id)
 
 
+def latest(tx: Tx, job_id: str, *, brief: bool = False) -> Run | None:
+    """The newest run; but a slot that was skipped for an overlap gives way to the run that it met."""
+    newest = next(iter(listing(tx, job_id=job_id, limit=1, brief=brief)), None)
+    if newest is None or newest.status != "skipped":
+        return newest
+    rest = "WHERE job_id = ? AND status <> 'skipped' ORDER BY seq DESC LIMIT 1"
+    met = next(iter(_many(tx, rest, job_id, brief=brief)), None)
+    return met if met and (met.finished_at is None or met.finished_at > newest.created_at) else newest
+
+
 def listing(
     tx: Tx,
     *,
@@ -166,15 +176,18 @@ def mark_audited(tx: Tx, run_ids: list[str]) -> None:
 
 def prune(tx: Tx, job_id: str, keep: int) -> list[Run]:
     """Drops a job's oldest runs, but not its latest report, nor a run whose messages are open or yet to be reported."""
-    edge = tx.value("SELECT seq FROM runs WHERE job_id = ? ORDER BY seq DESC LIMIT 1 OFFSET ?", job_id, keep)
+    nth = "SELECT seq FROM runs WHERE job_id = ? {} ORDER BY seq DESC LIMIT 1 OFFSET ?"
+    edge = tx.value(nth.format(""), job_id, keep)
     if edge is None:
         return []
-    rest = f"""WHERE job_id = ? AND seq <= ? AND audited
+    # Skips do not count against the others, or a run that hung would be pushed out by those that it caused.
+    worked_edge = tx.value(nth.format("AND status <> 'skipped'"), job_id, keep) or 0
+    rest = f"""WHERE job_id = ? AND seq <= ? AND (status = 'skipped' OR seq <= ?) AND audited
                AND seq <> coalesce((SELECT max(seq) FROM runs
                                     WHERE job_id = ? AND status = 'completed' AND silent IS NULL), 0)
                AND NOT EXISTS (SELECT 1 FROM deliveries WHERE run_id = runs.id
                                AND (status IN {_OPEN_DELIVERY} OR report_at IS NOT NULL)) LIMIT 500"""
-    old = _many(tx, rest, job_id, edge, job_id, brief=True)
+    old = _many(tx, rest, job_id, edge, worked_edge, job_id, brief=True)
     if ids := [run.id for run in old]:
         # A keyed or lost message outlives its run: the key must still be known, and the message can be retried.
         spared = "send_key IS NOT NULL OR status IN ('failed', 'unconfirmed')"

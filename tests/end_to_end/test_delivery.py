@@ -169,3 +169,28 @@ def test_a_send_in_flight_is_recorded_before_the_gateway_stops(site):
     site.fire(job), until(lambda: began)
     assert site.stop() == 0
     assert history(site, site.runs(job)[0].deliveries[0]) == [("send", "sent")]
+
+
+def test_a_shell_that_lacks_a_webhooks_secret_leaves_its_messages_for_the_gateway(site):
+    site.use("webhook")
+    secret = site.env.pop("CI_HOOK_SECRET")
+    sent = site.json("send", "--to", "webhook:ci", "--to", "local:out", "-5 degrees")
+    assert [each["status"] for each in sent] == ["pending", "delivered"]
+    site.env["CI_HOOK_SECRET"] = secret
+    site.json("cron", "tick")
+    assert len(site.webhook.saying("-5 degrees")) == 1
+
+
+def test_a_platform_set_up_after_the_gateway_started_asks_for_a_restart(site):
+    with hosted(site):
+        site.use("webhook")
+        job = site.script_job("echo the report", deliver="webhook:ci")
+        assert "Restart it" in site.warnings[0]
+        [waiting] = site.ended(site.fire(job), settled=False).deliveries
+        assert "Restart it" in site.read(lambda ctx: deliveries.show(ctx, waiting.id)).waiting_for
+
+
+def test_a_misspelt_route_stops_a_run_by_hand_before_it_starts(site):
+    site.configure("delivery", alerts="telegran")
+    done = site.cli("cron", "run", (job := site.script_job("exit 3")).id, "--wait")
+    assert done.returncode == 2 and "delivery.alerts" in done.stderr and site.runs(job) == []

@@ -164,3 +164,9 @@ def test_quick_commands_load_nothing_heavy(site):
         "yaml",
         "rich.console",
     }
+
+
+def test_text_may_start_with_a_dash(tickpost):
+    job = json.loads(tickpost("cron", "create", "1h", "- check disk", "--name", "- a name", "--json")[1])
+    assert (job["prompt"], job["name"]) == ("- check disk", "- a name")
+    assert tickpost("cron", "create", "1h", "Go.", "--nmae", "x")[0] == 2

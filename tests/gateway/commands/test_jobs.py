@@ -36,6 +36,7 @@ def edit(site, job, actor=None, **options):
         ({"script": "../config.toml"}, "script", "scripts"),
         ({"skills": "absent"}, "skills", "absent"),
         ({"workdir": "absent"}, "workdir", "not a folder"),
+        ({"workdir": "/" + "w" * 300}, "workdir", "not a folder"),
         ({"context_from": "absent"}, "context_from", 'No job "absent"'),
         ({"model": "opnai/gpt"}, "model", 'Did you mean "openai"'),
         ({"toolsets": "cronjob"}, "toolsets", "cannot schedule"),
@@ -237,3 +238,13 @@ def test_why_tells_the_silences_apart(steps, still_clock, monkeypatch):
     site.fire(job), check("running", "waiting to start")
     site.call(lambda ctx: runs.cancel(ctx, "disk")), check("skipped", "cancelled")
     site.call(lambda ctx: jobs.pause(ctx, "disk")), check("paused", "cron resume disk")
+
+
+def test_why_is_not_silent_about_a_change_that_never_arrived(steps, monkeypatch):
+    monkeypatch.setattr(why, "is_ticking", lambda tx: True)
+    job = steps.site.script_job("true", deliver="telegram", only_on_change=True)
+    steps.run(job, output="v1")
+    failed = steps.attempt(Rejected("chat", "chat not found"))
+    steps.run(job, output="v1", silent="unchanged")
+    told = steps.site.read(lambda ctx: why.why(ctx, job.id))
+    assert told.code == "delivery_failed" and f"deliveries retry {failed.id}" in told.advice

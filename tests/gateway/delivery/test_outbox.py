@@ -298,3 +298,44 @@ def test_whatever_the_platform_does_nothing_is_lost_reordered_or_repeated_unmark
         assert delivery.status in (("delivered",) if readable else ("delivered", "unconfirmed"))
         assert delivery.status == "unconfirmed" or set(delivery.message.text.split("|")) <= set(texts)
     assert not readable or len(texts) == 16
+
+
+def test_a_failure_in_the_operators_chat_hides_no_other(steps, still_clock):
+    steps.site.configure("delivery", alerts="telegram")
+    steps.send("a"), steps.send("b", "telegram:2002")
+    for claim in steps.claim():
+        steps.record(claim, Rejected("message", "refused"))
+    still_clock.advance(seconds=2), steps.upkeep()
+    [(target, text)] = steps.alerts()
+    assert target == "telegram:1001" and "did not reach telegram:2002" in text
+
+
+def test_an_emptied_lane_does_not_use_up_the_try_of_new_credentials(steps, still_clock):
+    old = steps.send("old")
+    steps.attempt(Rejected("credentials", "Unauthorized"))
+    steps.site.call(lambda ctx: (commands.cancel(ctx, old.id), lanes.open_platform(ctx.tx, "telegram")))
+    still_clock.advance(seconds=1), steps.send("new", "telegram:2")
+    assert [claim.post.part.text for claim in steps.claim() + steps.claim()] == ["new"]
+
+
+def test_a_damaged_delivery_fails_by_itself(steps):
+    broken, _ = steps.send("a"), steps.send("b")
+    steps.site.call(lambda ctx: ctx.tx.run("UPDATE deliveries SET message = '{' WHERE id = ?", broken.id))
+    assert [claim.post.part.text for claim in steps.claim() + steps.claim()] == ["b"]
+    assert steps.get(broken).status == "failed" and "damaged" in steps.get(broken).error
+
+
+def test_a_used_key_with_another_target_is_warned_of(steps):
+    for target in ("slack", "telegram"):
+        steps.site.call(lambda ctx, to=target: commands.send(ctx, to, Draft("Deployed"), "deploy-41"))
+    assert "already sent this to slack:C0HOME" in steps.site.warnings[0]
+
+
+def test_a_message_for_all_that_had_nowhere_to_go_is_retried_to_every_home_channel(steps):
+    job, homes = steps.site.script_job("true", deliver="all"), steps.site.env.copy()
+    del steps.site.env["SLACK_BOT_TOKEN"], steps.site.env["TELEGRAM_BOT_TOKEN"]
+    [failed] = steps.run(job, output="report").deliveries
+    assert failed.status == "failed" and "home channel" in failed.error
+    steps.site.env = homes
+    steps.site.call(lambda ctx: commands.retry(ctx, failed.id))
+    assert {each.target for each in steps.outbox(status="pending")} == {"slack:C0HOME", "telegram:1001"}

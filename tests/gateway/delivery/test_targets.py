@@ -14,7 +14,7 @@ from gateway.delivery.targets import parse_target, tidy_targets
     ("written", "tidy"),
     [
         (" Slack , TELEGRAM,slack,", ["slack", "telegram"]),
-        ("“slack:#Ops”", ["slack:#ops"]),
+        ("“slack:#Ops”, #dev", ["slack:#ops", "slack:#dev"]),
         ("slack:c0123abc:1700000000.000100", ["slack:C0123ABC:1700000000.000100"]),
         ("telegram:-100200:17,telegram:−5", ["telegram:-100200:17", "telegram:-5"]),
         ("telegram:-100200:1", ["telegram:-100200"]),

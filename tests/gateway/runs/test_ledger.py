@@ -7,10 +7,12 @@ from gateway.agent.contract import Spent
 from gateway.commands import incidents, jobs, runs, usage
 from gateway.commands.context import Actor
 from gateway.commands.options import JobOptions
+from gateway.commands.why import why
 from gateway.delivery.compose import Draft
 from gateway.delivery.outlet import send_aside
 from gateway.runs import budget, ticking, triggers
 from gateway.runs.authors import author_of, letterhead
+from gateway.runs.finish import finish_anyhow
 from gateway.runs.recovery import recover
 from gateway.store import runs as ledger
 
@@ -82,7 +84,7 @@ def test_a_dead_gateways_run_is_unknown_its_held_text_goes_before_the_alert_and_
 
 def test_a_damaged_job_is_set_aside_and_the_others_run(site, steps, still_clock):
     broken, good = site.script_job("true", "every 1m"), site.script_job("true", "every 1m")
-    site.call(lambda ctx: ctx.tx.run("UPDATE jobs SET record = '{' WHERE id = ?", broken.id))
+    damage(site, broken)
     still_clock.advance(minutes=1)
     assert list(steps.tick().set_aside) == [broken.id] and statuses(site, good) == ["claimed"]
     assert [job.id for job in site.read(jobs.listing)] == [good.id] and broken.id in site.warnings[0]
@@ -237,3 +239,55 @@ def test_removing_a_job_keeps_its_queued_messages(site, steps):
     site.call(lambda ctx: jobs.edit(ctx, job.id, JobOptions(name="renamed")))
     site.call(lambda ctx: jobs.remove(ctx, job.id))
     assert [claim.post.part.text for claim in steps.claim()] == ["the report"]
+
+
+def damage(site, job):
+    site.call(lambda ctx: ctx.tx.run("UPDATE jobs SET record = '{' WHERE id = ?", job.id))
+
+
+def test_a_damaged_neighbour_leaves_no_run_open(site, steps):
+    source = site.script_job("true", deliver="telegram")
+    follower = site.script_job("true", after=source.id)
+    reader = site.script_job("true", context_from=follower.id)
+    damage(site, follower)
+    assert [each.source for each in steps.run(source, output="report").deliveries] == ["final"]
+    run = steps.run(reader)
+    assert run.status == "failed" and f"job {follower.id} is damaged" in run.error
+
+
+def test_a_run_whose_messages_cannot_be_queued_still_ends_and_keeps_its_output(site, steps):
+    job = site.script_job("true", deliver="telegram")
+    site.fire(job)
+    [started] = steps.start()
+    site.configure("telegram", home_channel="not a chat")
+    site.call(lambda ctx: finish_anyhow(ctx.tx, ctx.home, started.run, DONE, Draft("done")))
+    [run] = site.runs(job)
+    assert (run.status, run.output) == ("failed", "done") and "telegram.home_channel" in run.error
+
+
+def test_pausing_stops_a_slot_that_waits_to_start(site, steps, still_clock):
+    job = site.script_job("true", "every 1m")
+    still_clock.advance(minutes=1), steps.tick()
+    site.call(lambda ctx: jobs.pause(ctx, job.id))
+    assert steps.start() == [] and statuses(site, job) == ["skipped"]
+
+
+def test_the_skips_that_a_slow_run_causes_neither_hide_it_nor_prune_it(site, steps, still_clock):
+    job = site.script_job("true", "every 1m")
+    still_clock.advance(minutes=1), steps.tick()
+    [slow] = steps.start()
+    for _ in range(4):
+        still_clock.advance(minutes=1), steps.tick()
+    still_clock.advance(seconds=1), steps.finish(slow, Outcome("failed", error="It hung."))
+    site.call(lambda ctx: ledger.mark_audited(ctx.tx, [run.id for run in ledger.unaudited(ctx.tx, 100)]))
+    site.call(lambda ctx: ledger.prune(ctx.tx, job.id, 2))
+    assert statuses(site, job) == ["failed", "skipped", "skipped"] and show(site, job).last_run.status == "failed"
+    told = site.read(lambda ctx: why(ctx, job.id)).explanation
+    assert "It hung." in told and "Slots that came while it ran were skipped" in told
+
+
+def test_a_members_alert_goes_to_their_own_chat_alone(site, steps):
+    site.configure("telegram", allowed_users=["7"])
+    job = site.job(actor=Actor("member", "telegram:7", "telegram:7"), prompt="Go.", deliver="local")
+    steps.run(job, "failed", error="broken")
+    assert [target for target, _ in steps.alerts()] == ["telegram:7"]
