@@ -81,9 +81,11 @@ def _kill_in_turn(people, plan, born, seats):
     missed, lives, killed, misses = [], [], Counter(), Counter()
     try:
         while True:
+            # Newcomers tend to get Telegram's polling, so a gateway that keeps missing its step is left to itself.
+            room = len(lives) < seats and all(misses[life.death] < 2 for life in lives)
             if missed:
                 lives.append(born(missed.pop(), most_spared=0))
-            elif len(lives) < seats and (death := next(plan, None)):
+            elif room and (death := next(plan, None)):
                 lives.append(born(death))
             if not lives:
                 return killed
