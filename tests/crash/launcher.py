@@ -74,7 +74,7 @@ async def _never_found(sender, post, since):
     return Absent()
 
 
-def _run_again(tx, home, run):
+def _run_again(tx, home, run, outcome):
     tx.wake("runs")
     return tx.run("UPDATE runs SET status = 'claimed', gateway = NULL WHERE id = ? AND status = 'running'", run.id)
 
@@ -93,7 +93,7 @@ def _final_alone(tx, home, target, group):
 SAFEGUARDS = {
     "read-back": (SlackSender, "find", _never_found),
     "repeat-mark": (claims, "_note", lambda *_: None),
-    "no-rerun": (recovery, "_give_up", _run_again),
+    "no-rerun": (recovery, "finish_anyhow", _run_again),
     "chat-order": (deliveries, "head_id", _newest),
     "held-text": (outlet, "_send_as_one", _final_alone),
     "inbound-key": (inbox, "add", lambda *_: True),
