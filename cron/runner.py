@@ -47,7 +47,9 @@ async def _run_script(job: Job, name: str, inputs: Inputs, place: Place) -> Outc
     environment = place.environment
     handed = [inputs.payload] if inputs.payload is not None else [up.output for up in inputs.upstream if up.output]
     if handed:
-        (file := place.state_dir / ".input").write_text("\n".join(handed), encoding="utf-8")
+        (file := place.state_dir / ".input").unlink(missing_ok=True)  # an earlier run may have left a link there
+        with file.open("x", encoding="utf-8") as opened:
+            opened.write("\n".join(handed))
         environment = {**environment, "TICKPOST_INPUT_FILE": str(file)}
     finished = await run_process(command, cwd=Path(job.workdir or place.scripts), env=environment, timeout=timeout)
     if finished.timed_out or finished.exit_code:

@@ -19,6 +19,8 @@ _READS_WINDOWS_TEXT = re.compile(r"(python|pypy|uv|node|deno|bun|ruby|perl|pwsh)
 def find_script(scripts_dir: Path, name: str) -> Path:
     """The file that `name` means, which must lie inside the scripts folder."""
     try:
+        if "/" not in name and not (path := scripts_dir / name).is_symlink() and path.is_file():
+            return path  # the usual case, which every run would otherwise pay two resolves for
         folder = scripts_dir.resolve()
         path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
         if not path.resolve().is_relative_to(folder):

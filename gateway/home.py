@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from cron.errors import Problem
@@ -39,19 +40,19 @@ class Home:
             raise Problem(f"Cannot use {path} as the home: {error.strerror}. Check TICKPOST_HOME.") from error
         return cls(path, settings, Secrets(environ, read_dotenv(path / ".env"), settings.secret_names()))
 
-    @property
+    @cached_property
     def scripts(self) -> Path:
         return self.path / "scripts"
 
-    @property
+    @cached_property
     def skills(self) -> Path:
         return self.path / "skills"
 
     def state_dir(self, job_id: str) -> Path:
-        return self.path / "cron" / "state" / job_id
+        return self.path / f"cron/state/{job_id}"
 
     def output_dir(self, job_id: str) -> Path:
-        return self.path / "cron" / "output" / job_id
+        return self.path / f"cron/output/{job_id}"
 
     def bot_token(self, platform: str) -> str | None:
         return self.secrets.get(f"{platform.upper()}_BOT_TOKEN")

@@ -91,7 +91,7 @@ def _judge_run(job: Job, run: Run | None, sent: list[DeliveryView]) -> Verdict:
             return (
                 "skipped",
                 f"The latest run of {name} was {run.status}.",
-                f"to run it now, tickpost cron run {handle}",
+                f"once the cause has passed, tickpost cron run {handle} runs it by hand",
             )
         case "failed":
             return "run_failed", f"The latest run of {name} failed.", f"mend the cause, then tickpost cron run {handle}"

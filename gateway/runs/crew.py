@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cron.ports import Place
 from cron.run import Outcome
 from cron.runner import run_job
-from gateway.access import DEFAULT_TOOLSETS, toolsets_of
+from gateway.access import DEFAULT_TOOLSETS, MEMBER_TOOLSETS
 from gateway.agent.contract import Agent, Meter, Task, ToolCall, Workspace
 from gateway.delivery.compose import Draft
 from gateway.delivery.senders import Senders
@@ -47,7 +47,7 @@ class Crew:
         home, job, shelf = self.home, started.job, mailbox.author.shelf
         state_dir = shelf.state_dir or home.state_dir(job.id)
         wanted = DEFAULT_TOOLSETS if job.toolsets is None else job.toolsets
-        toolsets = [name for name in wanted if name in toolsets_of(home, started.role)]
+        toolsets = [name for name in wanted if started.role == "admin" or name in MEMBER_TOOLSETS]
 
         async def ask(instructions: str, prompt: str) -> str:
             tool = send_message_tool(mailbox, knows_silence=job.silence != "never")

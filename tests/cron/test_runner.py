@@ -84,9 +84,11 @@ async def test_the_model_is_not_told_of_the_marker_when_silence_is_never(perform
     assert ["[SILENT]" in instructions for instructions, _ in perform.asked] == [True, False]
 
 
-async def test_a_script_is_handed_its_upstream_output(perform):
+async def test_a_script_is_handed_its_upstream_output_in_a_file_of_its_own(perform, tmp_path):
+    (tmp_path / "state").mkdir(), (tmp_path / "state/.input").symlink_to(tmp_path / "elsewhere")
     inputs = Inputs((Upstream("up", "collect", "17 rows", NOW),))
     assert (await perform('cat "$TICKPOST_INPUT_FILE"', inputs=inputs, no_agent=True)).output == "17 rows"
+    assert not (tmp_path / "elsewhere").exists()
 
 
 async def test_only_on_change_is_silent_for_what_was_last_reported(perform):

@@ -157,3 +157,12 @@ def test_the_demo_shows_a_report_a_silence_and_a_failure(site):
         "backup-check": ("failed", "alert"),
     }
     assert site.telegram.messages == [] and site.read(jobs.listing) == []
+
+
+def test_a_job_whose_mcp_server_has_left_the_settings_fails_by_name(site):
+    site.use("model"), site.configure("mcp.tracker", command=["true"])
+    job = site.job(prompt="Go.", toolsets="tracker")
+    del site.settings["mcp"]
+    site.configure()
+    with hosted(site):
+        assert "[mcp.tracker]" in site.run(job).error
