@@ -70,6 +70,9 @@ async def edit_job(call: Call) -> JobView:
         job = jobs.show(ctx, ctx.job(call.id, lock=True).id)
         # What only repeats the record is no change: an interval that is given again would start over.
         changes = {name: value for name, value in given.items() if value != getattr(job, name, UNSET)}
+        # A completed job has nothing to start over. Its schedule reopens it, unless the record says "completed" too.
+        if job.state == "completed" and "schedule" in given and call.body.state != "completed":
+            changes["schedule"] = given["schedule"]
         if "prompt" in changes and "allow_risky_prompt" in given:
             changes["allow_risky_prompt"] = given["allow_risky_prompt"]
         return _noting_state(ctx, call.body, jobs.edit(ctx, job.id, JobOptions(**changes)) if changes else job)

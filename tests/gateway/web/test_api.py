@@ -11,6 +11,7 @@ from gateway.commands import deliveries, hooks, jobs
 from gateway.commands.status import is_ticking
 from gateway.commands.views import as_json
 from gateway.runs.budget import day_of
+from gateway.store import jobs as stored_jobs
 from gateway.store import spending
 from gateway.web.inputs import JobFields, parse_body
 from gateway.web.openapi import document
@@ -93,6 +94,17 @@ async def test_a_record_sent_back_changes_only_what_was_edited(site, still_clock
     assert (cleared["repeat"], cleared["next_run_at"]) == (None, "2030-03-04T14:20:00+00:00")
     copy = await api.ok("POST", "/api/jobs", job | {"name": "copy"})
     assert copy["id"] != job["id"] and (copy["after"], copy["jitter"], copy["timeout"]) == (source.id, 90, 300)
+
+
+async def test_its_schedule_reopens_a_completed_job_but_its_record_does_not(site, still_clock, api):
+    made = await api.ok("POST", "/api/jobs", script_job(site, schedule="in 1h"))
+    path = f"/api/jobs/{made['id']}"
+    site.call(lambda ctx: stored_jobs.rewrite(ctx.tx, ctx.job(made["id"]).completed()))
+    still_clock.advance(hours=2)
+    record = await api.ok("GET", path)
+    assert await api.ok("PATCH", path, record) == record and record["state"] == "completed"
+    reopened = await api.ok("PATCH", path, {"schedule": "in 1h"})
+    assert (reopened["state"], reopened["next_run_at"]) == ("scheduled", "2030-03-04T15:00:00+00:00")
 
 
 async def test_setting_the_state_is_never_ignored_in_silence(site, api):
