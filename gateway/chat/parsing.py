@@ -1,6 +1,5 @@
 """A command's arguments as a phone types them: any quotes, any dash, and prose that needs no quoting."""
 
-import contextlib
 import difflib
 import re
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from cron.errors import BadInput, did_you_mean
 from cron.schedule import parse_schedule
+from gateway.chat.misreading import why_misread
 from gateway.chat.wording import snippet
 from gateway.commands.options import Option
 
@@ -20,11 +20,7 @@ _QUOTES = ('"“”„«»', _SINGLE, "`", "「」")
 _WORD = re.compile(r"\S+")
 _FLAG = re.compile(r"(?P<dash>--|[—–−]-?)(?P<name>[A-Za-z][A-Za-z-]*)(?:(?P<equals>=)|(?=\s|\Z))")
 _PROSE = ("prompt", "schedule")  # options whose value runs on to the next option
-_MORE_SCHEDULE = re.compile(
-    r"[*?](?:\s|\Z)|(?:at|and|@|from|between|until) ?\d|\d+(?::\d| ?[ap]m\b)|(?:except|UTC|GMT)\b"
-    r"|(?:on|and|until) (?:(?:mon|tues|wednes|thurs|fri|satur|sun|week)days?|weekends?)\b",
-    re.IGNORECASE,
-)
+_SEPARATORS = ",:;"  # between an unquoted schedule and its prompt
 
 
 class Word(NamedTuple):
@@ -86,7 +82,7 @@ def split_schedule(phrases: Sequence[Phrase], zone: str, now: datetime) -> tuple
     first, *others = phrases
     size = 1 if first.words[0].quoted else _schedule_size(first, zone, now)
     rest = [Phrase(first.source, first.words[size:])] if first.words[size:] else []
-    return Phrase(first.source, first.words[:size]).text, only_phrase([*rest, *others])
+    return Phrase(first.source, first.words[:size]).text.rstrip(_SEPARATORS), only_phrase([*rest, *others])
 
 
 def _schedule_size(phrase: Phrase, zone: str, now: datetime) -> int:
@@ -97,12 +93,16 @@ def _schedule_size(phrase: Phrase, zone: str, now: datetime) -> int:
             break
         words.append(word)
     for size in range(len(words), 0, -1):
-        with contextlib.suppress(BadInput):
-            parse_schedule(source[start : words[size - 1].end], zone, now)
-            # "daily at 25:00" must not pass for "daily", with a prompt that starts "at 25:00".
-            if size < len(words) and _MORE_SCHEDULE.match(source, words[size].start):
-                break
-            return size
+        typed = source[start : words[size - 1].end]
+        try:
+            when = parse_schedule(typed.rstrip(_SEPARATORS), zone, now)
+        except BadInput:
+            continue
+        if size < len(words):
+            rest = source[words[size].start : phrase.words[-1].end].partition("\n")[0]
+            if doubt := why_misread(typed, when, rest):
+                raise BadInput(doubt)
+        return size
     try:
         parse_schedule(source[start : words[-1].end], zone, now)
     except BadInput as error:

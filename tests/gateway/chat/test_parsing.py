@@ -80,3 +80,68 @@ def test_any_text_is_read_or_refused_with_a_reason(pieces):
         assert all(phrase.words for phrase in phrases)
         if phrases:
             split_schedule(phrases, "UTC", NOW)
+
+
+@pytest.mark.parametrize(
+    ("typed", "mend"),
+    [
+        *(
+            (typed, "in quotes.*plain words")
+            for typed in (
+                "every day at nine hi",
+                "every day at half past nine hi",
+                "daily in the morning hi",
+                "daily, at nine hi",
+                "every day remind me at 8am to take pills",
+                "in 2 days call mum at 5pm",
+                "every week remind me on Monday",
+                "tomorrow at 9 in the evening call mum",
+                "today at 11:59pm and tomorrow call mum",
+                "tomorrow at 9 evening call mum",
+                "every week on Mon pay",
+                "every 2 weeks on the 1st pay",
+                "in 1 hour and a half call mum",
+                "in 10m 5 minutes of stretching",
+                "every 2h 5 minute stretch",
+                "every 2h for 3 days check",
+                "every friday 5 things to know",
+                "0 9 * * 1, 3 hi",
+            )
+        ),
+        *(
+            (f"every day at 9am {zone} send digest", "--tz")
+            for zone in ("PST", "cet", "ET", "(UTC)", "Europe/Berlin", "in Asia/Tokyo", "New York time", "Pacific time")
+        ),
+    ],
+)
+def test_a_schedule_that_would_be_cut_short_is_refused_with_the_mend(typed, mend):
+    with pytest.raises(BadInput, match=mend):
+        read(typed)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "between", "prompt"),
+    [
+        ("weekdays at 9am", ", ", "check mail"),
+        ("every 2h", ": ", "check mail"),
+        ("daily at 9:30", ": ", "check mail"),
+        ("daily at 9", " ", "check mail"),
+        ("daily at 9 and 17", " ", "check mail"),
+        ("daily at 9 p.m.", " ", "check mail"),
+        ("in 1 hour 30 minutes", " ", "call mum"),
+        ("daily at 9am", " ", "Morning briefing"),
+        ("daily at 9am", " ", "Sun protection reminder"),
+        ("daily at 9am", " ", "Remind me of the call at 5pm"),
+        ("daily at noon", " ", "Lunch time!"),
+        ("daily", " ", "In one sentence, sum up the news"),
+        ("daily", " ", "On this day in history"),
+        ("every 2h", " ", "Am I on call?"),
+        ("daily", "\n", "At nine the shop opens: is it stocked?"),
+    ],
+)
+def test_an_ordinary_prompt_is_not_taken_for_more_schedule(schedule, between, prompt):
+    assert read(schedule + between + prompt) == (schedule, prompt, {})
+
+
+def test_quotes_settle_where_the_schedule_ends():
+    assert read('"every day" remind me at 8am')[:2] == ("every day", "remind me at 8am")
