@@ -39,8 +39,10 @@ class Inbound(Struct, frozen=True, kw_only=True):
     replied_to: str | None = None  # the id of the message that this answers, or of its thread's first
     quoted: str | None = None  # that message's text, where the platform gives it
     private: Private | None = None  # how to answer a command so that only its sender sees it
+    forwarded: str | None = None  # someone else's words that the sender passes on; they are never part of `text`
     uploads: tuple[Upload, ...] = ()
-    shut_out: bool = False  # a slash command from a chat where the bot cannot post
+    album: str | None = None  # the same for files that were sent together and arrive as a message each
+    shut_out: bool = False  # a slash command from a chat where the bot cannot post, or may well not
 
 
 class Inbox(Protocol):
@@ -67,8 +69,8 @@ class Listener(Protocol):
     async def download(self, upload: Upload, limit: int) -> bytes:
         """Raises `PlatformError`, also for a file of more than `limit` bytes."""
 
-    async def zone_of(self, user: str) -> str | None:
-        """The person's IANA zone, where the platform gives one."""
+    async def zone_of(self, user: str, *, patient: bool = False) -> str | None:
+        """The person's IANA zone, where the platform gives one. `patient` when no acknowledgement waits for it."""
 
     async def close(self) -> None: ...
 

@@ -57,6 +57,7 @@ def from_event(event: Json, bot: str) -> Inbound | None:
         message_id=ts,
         replied_to=thread if thread != ts else None,
         private=None if direct else Private(user),
+        forwarded="\n\n".join(filter(None, map(_shared, event.get("attachments") or ()))) or None,
         uploads=tuple(map(_upload, event.get("files") or ())),
     )
 
@@ -99,6 +100,14 @@ def _command(key: str, text: str, user_name: str, chat: Target, private: Private
         sent_at=datetime.now(UTC),
         private=private,
     )
+
+
+def _shared(attachment: Json) -> str:
+    """A message that was shared or linked to. Other attachments are previews of web pages."""
+    if not (attachment.get("is_share") or attachment.get("is_msg_unfurl")):
+        return ""
+    text, author = as_typed(attachment.get("text") or attachment.get("fallback") or ""), attachment.get("author_name")
+    return f"{author}: {text}" if author and text else text
 
 
 def _upload(file: Json) -> Upload:

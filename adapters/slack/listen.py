@@ -31,6 +31,7 @@ FIRST_WAIT, LONGEST_WAIT = 1.0, 30.0
 STEADY = 30.0  # a connection that lasted this long starts the backoff afresh
 TOKEN_CHECK = 30.0  # in HTTP mode, the only sign of life while nobody writes
 LOOKUP = 0.8  # of the three seconds that Slack allows for an acknowledgement
+PATIENT_LOOKUP = 10.0
 REMEMBERED = 1000
 REMEMBERED_FOR = 3600  # seconds at the most, since people travel
 REACTION = "eyes"
@@ -106,8 +107,8 @@ class SlackListener:
     async def download(self, upload: Upload, limit: int) -> bytes:
         return await download(self._api, self._bot_token, self._base_url, upload, limit)
 
-    async def zone_of(self, user: str) -> str | None:
-        return (await self._look_up("users.info", user=user)).get("user", {}).get("tz") or None
+    async def zone_of(self, user: str, *, patient: bool = False) -> str | None:
+        return (await self._look_up("users.info", patient=patient, user=user)).get("user", {}).get("tz") or None
 
     async def close(self) -> None:
         if self._background:
@@ -201,26 +202,29 @@ class SlackListener:
             found = await self._look_up("conversations.info", channel=command.chat.chat)
             return replace(command, shut_out=found.get("error") == "channel_not_found")
         opened = await self._look_up("conversations.open", users=command.user)
-        chat = Target("slack", opened.get("channel", {}).get("id") or command.chat.chat)
+        if not (own := opened.get("channel", {}).get("id")):
+            return replace(command, shut_out=True)
+        chat = Target("slack", own)
         return replace(command, chat=chat, answer_in=chat)
 
-    async def _look_up(self, method: str, **arguments: str) -> Json:
+    async def _look_up(self, method: str, *, patient: bool = False, **arguments: str) -> Json:
         """Slack's answer, remembered; just the error if it fails. Callers share one task, and so keep their order."""
         key = f"{method} {arguments} {time.monotonic() // REMEMBERED_FOR}"
 
         async def ask() -> Json:
             try:
-                async with asyncio.timeout(LOOKUP):
-                    return await self._api.call(method, **arguments)
-            except (Failure, TimeoutError) as error:
+                return await self._api.call(method, **arguments)
+            except Failure as failure:
                 self._lookups.pop(key, None)
-                return {"error": error.code if isinstance(error, Failure) else "timeout"}
+                return {"error": failure.code}
 
         if key not in self._lookups:
             if len(self._lookups) >= REMEMBERED:
                 self._lookups.clear()
             self._lookups[key] = self._start(ask())
-        return await asyncio.shield(self._lookups[key])
+        # Only the wait is timed, so that a slow answer is there for the next caller.
+        done, _ = await asyncio.wait([self._lookups[key]], timeout=PATIENT_LOOKUP if patient else LOOKUP)
+        return done.pop().result() if done else {"error": "timeout"}
 
     def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)

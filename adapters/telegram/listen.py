@@ -124,7 +124,7 @@ class TelegramListener:
             raise too_large
         return data
 
-    async def zone_of(self, user: str) -> str | None:
+    async def zone_of(self, user: str, *, patient: bool = False) -> str | None:
         return None
 
     async def close(self) -> None:

@@ -73,7 +73,7 @@ def _message(message: Message, me: User) -> Inbound | None:
         # Update ids start afresh after a quiet week; a chat's message ids go on.
         key=f"{me.id}:{message.chat.id}:{message.message_id}",
         command=command is not None,
-        text=text.strip(),
+        text="" if message.forward_origin else text.strip(),
         user=str(person.id),
         user_name=person.full_name,
         chat=chat,
@@ -83,7 +83,9 @@ def _message(message: Message, me: User) -> Inbound | None:
         message_id=str(message.message_id),
         replied_to=str(answered.message_id) if answered else None,
         quoted=(answered.text or answered.caption) if answered else None,
+        forwarded=(message.text or message.caption) if message.forward_origin else None,
         uploads=uploads,
+        album=message.media_group_id,
     )
 
 

@@ -1,8 +1,11 @@
 """The verbs about the gateway, the person and the conversation."""
 
+from msgspec.structs import replace
+
 from cron import clock
-from gateway.chat.request import Request
-from gateway.chat.wording import lines, moment
+from cron.errors import Problem
+from gateway.chat.request import Request, answer
+from gateway.chat.wording import lines, moment, snippet, why_shut_out
 from gateway.commands import people
 from gateway.commands import status as status_commands
 from gateway.commands.status import PlatformView
@@ -48,15 +51,20 @@ def whoami(request: Request) -> Draft:
 
 
 def sethome(request: Request) -> Draft:
+    if request.inbound.shut_out:
+        request.ctx.require_admin("choose the home channel")
+        raise Problem(f"The home channel is unchanged. {why_shut_out(request.inbound)}")
     platform = request.inbound.chat.platform
     return Draft(f"This chat ({people.set_home(request.ctx)}) is now the home channel: --deliver {platform} goes here.")
 
 
 def new(request: Request) -> Draft:
-    tx, chat = request.ctx.tx, request.inbound.chat
-    turns.keep_out_of_history(tx, str(chat))
-    history.forget(tx, str(chat))
-    threads = chat.platform == "slack" and not chat.thread and not request.inbound.direct
+    tx, home, inbound, chat = request.ctx.tx, request.ctx.home, request.inbound, request.inbound.chat
+    forgotten = turns.keep_out_of_history(tx, str(chat)) + history.forget(tx, str(chat))
+    if forgotten and inbound.private and not (inbound.direct or inbound.shut_out):  # the others cannot see the answer
+        notice = f"{snippet(home.secrets.redact(inbound.user_name))} had me forget this conversation so far."
+        answer(tx, home, replace(inbound, private=None, answer_in=chat), Draft(notice))
+    threads = chat.platform == "slack" and not chat.thread and not inbound.direct
     hint = threads and "Each thread is a conversation of its own: to clear one, mention me there with “new”."
     return Draft(lines("Starting afresh. Your jobs are not affected.", hint))
 

@@ -15,7 +15,7 @@ from gateway.access import role_of
 from gateway.chat.request import actor_of, answer, person_of
 from gateway.chat.routing import Command, Mistake, Route, Words, route
 from gateway.chat.verbs import perform, read_request
-from gateway.chat.wording import SHUT_OUT, clip, prefix_on, respell, snippet
+from gateway.chat.wording import clip, prefix_on, respell, snippet, why_shut_out
 from gateway.commands import people
 from gateway.commands.context import Context
 from gateway.delivery.compose import Draft
@@ -106,7 +106,7 @@ def take(home: Home, inbound: Inbound, meant: Route, zone: str | None, tx: Tx, n
         case Mistake(text):
             answer(tx, home, inbound, Draft(text))
         case Words() if inbound.shut_out:
-            answer(tx, home, inbound, Draft(SHUT_OUT))
+            answer(tx, home, inbound, Draft(why_shut_out(inbound)))
         case Words():
             return _queue_turn(tx, home, inbound)
     return "answered"
@@ -132,7 +132,7 @@ def _refuse_once(tx: Tx, home: Home, inbound: Inbound, why: str, text: str) -> N
 
 
 def _quote(home: Home, inbound: Inbound) -> str:
-    return f"“{snippet(home.secrets.redact(inbound.text)) or 'a file'}”"
+    return f"“{snippet(home.secrets.redact(inbound.text or inbound.forwarded or '')) or 'a file'}”"
 
 
 def _meet_stranger(tx: Tx, home: Home, inbound: Inbound) -> str:
@@ -179,6 +179,7 @@ def _queue_turn(tx: Tx, home: Home, inbound: Inbound) -> str:
         text=redact(inbound.text),
         user_name=snippet(redact(inbound.user_name)),
         quoted=inbound.quoted and redact(inbound.quoted),
+        forwarded=inbound.forwarded and redact(inbound.forwarded),
         private=None,
     )
     turns.add(tx, Turn(id=long_id(), conversation=conversation, person=person_of(inbound), inbound=stored))

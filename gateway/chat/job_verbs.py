@@ -2,9 +2,9 @@
 
 from adapters.contract import Button
 from cron import clock
-from cron.schedule import Once
+from cron.schedule import Interval, Manual, Once
 from gateway.chat.request import Request
-from gateway.chat.wording import SHUT_OUT, clip, lines, moment, snippet
+from gateway.chat.wording import clip, lines, moment, snippet, why_shut_out
 from gateway.commands import jobs, runs
 from gateway.commands.options import JobOptions
 from gateway.commands.views import JobView
@@ -17,7 +17,15 @@ PROMPT_SHOWN = 2500
 
 
 def add(request: Request) -> Draft:
-    return _saved(request, "Created", jobs.create(request.ctx, JobOptions(**request.options)))
+    ctx = request.ctx
+    job = jobs.create(ctx, JobOptions(**request.options))
+    zone_missed = request.inbound.chat.platform == "slack" and not (ctx.actor.zone or request.options.get("timezone"))
+    if zone_missed and not (isinstance(ctx.job(job.id).when, Interval | Manual) or job.schedule.lower()[:3] == "in "):
+        ctx.warnings.append(
+            f"Slack did not give me your time zone, so this is in {job.timezone}. "
+            f"To change it: `cron edit {job.id} --tz ZONE`"
+        )
+    return _saved(request, "Created", job)
 
 
 def edit(request: Request) -> Draft:
@@ -40,6 +48,8 @@ def remove(request: Request) -> Draft:
 def listing(request: Request) -> Draft:
     page, completed = request.number("page", 1, 100_000), bool(request.options.get("all"))
     search = request.options.get("search") or request.subject
+    if request.subject.lower() == "all":
+        completed, search = True, request.options.get("search", "")
     found = jobs.listing(
         request.ctx, completed=completed, search=search, limit=PAGE + 1, offset=(page - 1) * PAGE, brief=True
     )
@@ -92,7 +102,7 @@ def _title(job: JobView) -> str:
 def _saved(request: Request, done: str, job: JobView) -> Draft:
     prompt = job.prompt and job.prompt.rstrip(".") != job.name and f"Prompt: {snippet(job.prompt, 200)}"
     if request.inbound.shut_out and job.origin == request.ctx.actor.origin and "origin" in job.deliver:
-        request.ctx.warnings.append(SHUT_OUT)
+        request.ctx.warnings.append(why_shut_out(request.inbound))
     return Draft(lines(f"{done} {_title(job)}", _outlook(request, job), prompt), buttons=(_buttons(job),))
 
 

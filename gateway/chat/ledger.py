@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from adapters.contract import Message
 from adapters.inbound import Inbound
 from cron.prompt import as_data
 from gateway.access import role_of
 from gateway.chat.intake import ask_again, is_too_old
 from gateway.chat.request import answer, person_of
-from gateway.chat.wording import snippet
+from gateway.chat.wording import lines, snippet
 from gateway.delivery.compose import Draft, Shelf, shelf_for
 from gateway.delivery.outbox import Letterhead
 from gateway.delivery.outlet import Author, conclude
@@ -50,7 +52,8 @@ def author_of(home: Home, turn: Turn, *, admin: bool) -> Author:
 
 def spoken(inbound: Inbound) -> str:
     """Where several people share a history, each message says whose it is."""
-    return inbound.text if inbound.direct else f"{inbound.user_name} ({inbound.user}): {inbound.text}"
+    text = lines(inbound.text, inbound.forwarded and as_data("a forwarded message", inbound.forwarded))
+    return text if inbound.direct else f"{inbound.user_name} ({inbound.user}): {text}"
 
 
 def begin(tx: Tx, home: Home, turn: Turn, gateway: str) -> Begun | None:
@@ -84,8 +87,27 @@ def _replied_to(tx: Tx, inbound: Inbound, earlier: list[tuple[str, str]]) -> lis
     return [each for each in marked if not (slack and any(each in said for said, _ in earlier))]
 
 
+def join_album(tx: Tx, known: Turn) -> Turn | None:
+    """The running turn, with the files of its album that were queued behind it. None if there are none."""
+    rest = [each for each in turns.waiting_behind(tx, known) if each.inbound.album == known.inbound.album]
+    if not rest or (turn := turns.hold(tx, known.id)) is None:
+        return None
+    parts = [each.inbound for each in (turn, *rest)]
+    inbound = replace(
+        turn.inbound,
+        text=lines(*(part.text for part in parts)),
+        forwarded=lines(*(part.forwarded for part in parts)) or None,
+        uploads=tuple(upload for part in parts for upload in part.uploads),
+    )
+    turns.set_inbound(tx, turn.id, inbound)
+    for each in rest:
+        turns.remove(tx, each.id)
+    return replace(turn, inbound=inbound)
+
+
 def cut_off(turn: Turn) -> Ending:
-    about = f"“{snippet(turn.inbound.text)}”" if turn.inbound.text else "your file"
+    text = turn.inbound.text or turn.inbound.forwarded
+    about = f"“{snippet(text)}”" if text else "your file"
     return Ending(
         trouble=f"I was cut off by a restart while working on {about}. "
         "Some of it may have been done, so I have not started over. Send it again if you still want it."
@@ -100,8 +122,10 @@ def end(tx: Tx, home: Home, turn_id: str, ending: Ending) -> bool:
         ending = Ending(ending.said)
     conclude(tx, home, author_of(home, turn, admin=False), ending.reply, "reply")
     sent = deliveries.of_scope(tx, turn.id)
-    if ending.trouble or not (sent or turn.stopped):
-        answer(tx, home, turn.inbound, Draft(ending.trouble or "I have nothing to add."))
+    places = dict.fromkeys(each.target for each in sent)
+    if ending.trouble or not (turn.conversation in places or turn.stopped):
+        silence = f"I queued a message for {', '.join(places)}." if places else "I have nothing to add."
+        answer(tx, home, turn.inbound, Draft(ending.trouble or silence))
     if turn.remembered:
         posted = [each.message.text for each in sent if each.target == turn.conversation and not each.carried_by]
         note = "(The person stopped this turn.)" if turn.stopped else ending.trouble and f"({ending.trouble})"

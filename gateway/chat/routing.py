@@ -8,7 +8,18 @@ from adapters.inbound import Inbound
 from gateway.chat.verbs import ALIASES, FAMILIES, VERBS, Verb
 
 _NAMES = [*VERBS, *ALIASES]
-_SHELL_ONLY = ("cron test", "cron tick", "cron export", "cron apply", "cron doctor")
+# What only the command line has, with the verbs under each.
+SHELL_ONLY = {
+    **dict.fromkeys(("backup", "completion", "dashboard", "demo", "doctor", "restore", "send", "setup"), ()),
+    "cron": ("test", "tick", "export", "apply", "doctor", "hook"),
+    "gateway": ("install", "restart", "run", "start", "status", "stop", "uninstall"),
+    "import": ("hermes",),
+    "pairing": ("list", "approve", "revoke"),
+    "skills": ("list",),
+    "slack": ("manifest",),
+}
+_SHELL_ARGUMENTS = re.compile(r"\Z|\S*[/.]\w\S*\Z|(?:.*\s)?(?:--|[—–−])[a-z]")  # none, one path, or an option
+_STOP = re.compile(r"(?:please,? )?stop(?:,? (?:please|now|it|that))*[.!]*", re.IGNORECASE)
 _HELP_FLAG = re.compile(r"(?:--|[—–−])help|-h", re.IGNORECASE)
 _DRESSED = re.compile(r"(`{1,3}|\*|_)(\w.*|/.*)\1", re.DOTALL)  # pasted into Slack as code or in bold
 
@@ -32,12 +43,14 @@ Route = Command | Mistake | Words | None  # None for what is meant for some othe
 def route(inbound: Inbound, prefix: str) -> Route:
     text, slack = inbound.text, inbound.chat.platform == "slack"
     if not text:
-        return Words() if inbound.uploads else Command(VERBS["help"], "")
+        return Words() if inbound.uploads or inbound.forwarded else Command(VERBS["help"], "")
     if slack and (dressed := _DRESSED.fullmatch(text)):
         text = dressed[2]
     # A Slack thread takes no slash commands, so there they come as words. So does an alert's next step, pasted.
-    lead = re.match(rf"{re.escape(prefix)}|/?tickpost\s+|/" if slack else r"tickpost\s+", text, re.IGNORECASE)
+    lead = re.match(rf"{re.escape(prefix)}|/?tickpost\s+|/" if slack else r"tickpost\s+|/", text, re.IGNORECASE)
     text = text[lead.end() :] if lead else text
+    if _STOP.fullmatch(text):  # as a turn, it would wait behind the one that it is meant to stop
+        return Command(VERBS["stop"], "")
     if not (inbound.command or slack or lead):
         return Words()
 
@@ -45,8 +58,6 @@ def route(inbound: Inbound, prefix: str) -> Route:
     words = [span[0].lower().rstrip(".!?") for span in spans]
     for size in range(len(words), 0, -1):
         name, rest = " ".join(words[:size]), text[spans[size - 1].end() :].strip()
-        if name in _SHELL_ONLY:
-            return Mistake(f"{name} works only on the command line. See {prefix}help cron")
         if name in FAMILIES and (_HELP_FLAG.fullmatch(rest) or (name == "cron" and not rest)):
             return Command(VERBS["help"], name)
         if name in _NAMES and _is_meant(name, rest, inbound.command):
@@ -54,7 +65,30 @@ def route(inbound: Inbound, prefix: str) -> Route:
             if _HELP_FLAG.fullmatch(rest):
                 return Command(VERBS["help"], verb.name)
             return Command(verb, rest or "cron" * (name == "cron help"))
+    if not words:
+        return Words()
+    if inbound.command and not slack and not inbound.direct and words[0] not in FAMILIES:
+        return None
+    if shell := _shell_only(words, text[spans[0].end() :].strip(), bool(inbound.command or lead)):
+        return Mistake(f"{shell} works only on the command line. See {prefix}help{' cron' * (words[0] == 'cron')}")
     return _unknown(inbound, words, prefix)
+
+
+def _shell_only(words: list[str], rest: str, marked: bool) -> str | None:
+    """`marked` by a slash or the program's name. Even then, "send me a poem" is for the agent."""
+    first, second = words[0], "".join(words[1:2])
+    for verb in SHELL_ONLY.get(first, ()):
+        if second == verb or (marked and _is_slip(second, verb)):
+            return f"{first} {verb}"
+    alone = marked and first in SHELL_ONLY and first not in FAMILIES
+    return first if alone and _SHELL_ARGUMENTS.match(rest[:500]) else None
+
+
+def _is_slip(typed: str, verb: str) -> bool:
+    """Letters swapped, dropped or doubled. "cron paused my job" and "cron lost it" are sentences."""
+    if typed[:1] != verb[0] or re.fullmatch(rf"{verb}(?:s|d|.?ed|.?ing)", typed):
+        return False
+    return sorted(typed) == sorted(verb) or difflib.SequenceMatcher(None, typed, verb).ratio() >= 0.8
 
 
 def _is_meant(name: str, rest: str, command: bool) -> bool:
@@ -72,10 +106,11 @@ def _unknown(inbound: Inbound, words: list[str], prefix: str) -> Route:
     first, two = " ".join(words[:1]), " ".join(words[:2])
     near = _nearest(two, 0.85) or (_nearest(f"cron {first}", 1) or _nearest(first, 0.75) if inbound.command else None)
     if not inbound.command:
-        if not (near and first in FAMILIES and len(words) == 2):
+        if len(words) > 2:
+            verbs = (name.split()[1] for name in _NAMES if name.startswith(f"{first} "))
+            near = next((f"{first} {verb}" for verb in verbs if _is_slip(words[1], verb)), None)
+        if not (near and first in FAMILIES and len(words) > 1):
             return Words()
-    elif inbound.chat.platform == "telegram" and not inbound.direct and first not in FAMILIES:
-        return None
     elif not near and first not in FAMILIES and len(words) > 1:
         return Words()
     family = first if first in FAMILIES else ""

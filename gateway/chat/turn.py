@@ -1,6 +1,8 @@
 """One turn with the agent: what it reads, the tools that the sender's rights allow, and its reply."""
 
+import asyncio
 from dataclasses import dataclass, replace
+from functools import partial
 
 from adapters.inbound import Listener
 from cron import clock
@@ -9,7 +11,7 @@ from cron.verdict import judge_reply
 from gateway.access import DEFAULT_TOOLSETS, MEMBER_TOOLSETS
 from gateway.agent.contract import Task, Workspace
 from gateway.chat.cronjob import cronjob_tool
-from gateway.chat.ledger import Begun, Ending, author_of, spoken
+from gateway.chat.ledger import Begun, Ending, author_of, join_album, spoken
 from gateway.chat.request import actor_of
 from gateway.chat.uploads import Opened, open_uploads
 from gateway.chat.wording import lines
@@ -19,7 +21,10 @@ from gateway.runs.crew import Crew
 from gateway.runs.messaging import Mailbox, draft_of, send_message_tool
 from gateway.runs.meter import BudgetMeter
 from gateway.store import turns
+from gateway.store.turns import Turn
 from gateway.store.tx import Tx
+
+ALBUM_GAP = 1.0  # seconds without a further file, since Telegram does not say how many an album has
 
 _INSTRUCTIONS = (
     "You are Tickpost, an assistant in a {platform} chat. Answer briefly, in Markdown; your final reply is posted for "
@@ -38,21 +43,32 @@ class TurnMailbox(Mailbox):
 
 
 async def take_turn(crew: Crew, listener: Listener, begun: Begun) -> Ending:
-    inbound, secrets = begun.turn.inbound, crew.home.secrets
-    async with listener.working(inbound):
+    secrets = crew.home.secrets
+    async with listener.working(begun.turn.inbound):
+        begun = replace(begun, turn=await _with_its_album(crew, begun.turn))
+        inbound = begun.turn.inbound
         opened = await open_uploads(listener, inbound.uploads, secrets)
-        if not (inbound.text or opened.texts or opened.images):
+        if not (inbound.text or inbound.forwarded or opened.texts or opened.images):
             return Ending(trouble=lines(*opened.left_out))
         notes = ["(With a photo.)"] * bool(opened.images) + [f"(Not attached. {each})" for each in opened.left_out]
         said = secrets.redact("\n\n".join(filter(None, [*begun.replied_to, *opened.texts, spoken(inbound), *notes])))
         try:
-            reply = await _ask(crew, begun, said, opened, await listener.zone_of(inbound.user))
+            reply = await _ask(crew, begun, said, opened, await listener.zone_of(inbound.user, patient=True))
         except Problem as problem:
             return Ending(said, trouble=secrets.redact(f"I could not answer. {problem}"))
     if notices := [*opened.left_out, *filter(None, [reply and reply.left_out])]:
         reply = reply or Draft("", markdown=True)
         reply = replace(reply, text="\n\n".join([reply.text.strip(), *(f"⚠️ {each}" for each in notices)]).strip())
     return Ending(said, reply)
+
+
+async def _with_its_album(crew: Crew, turn: Turn) -> Turn:
+    while turn.inbound.album:
+        await asyncio.sleep(ALBUM_GAP)
+        if (joined := await crew.store.write(partial(join_album, known=turn))) is None:
+            break
+        turn = joined
+    return turn
 
 
 async def _ask(crew: Crew, begun: Begun, said: str, opened: Opened, own_zone: str | None) -> Draft | None:
@@ -73,7 +89,7 @@ async def _ask(crew: Crew, begun: Begun, said: str, opened: Opened, own_zone: st
             toolsets=[name for name in (DEFAULT_TOOLSETS if admin else MEMBER_TOOLSETS) if name != "messaging"],
             tools=[
                 send_message_tool(mailbox, knows_silence=True),
-                cronjob_tool(crew, inbound, begun.role, zone, mailbox.is_open),
+                cronjob_tool(crew, inbound, begun.role, own_zone, mailbox.is_open),
             ],
             history=[(home.secrets.redact(asked), home.secrets.redact(reply)) for asked, reply in begun.history],
             images=opened.images,

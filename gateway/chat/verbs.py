@@ -112,6 +112,7 @@ VERBS = {
 }
 ALIASES = {
     "cron create": "cron add",
+    "cron ls": "cron list",
     "cron rm": "cron remove",
     "cron delete": "cron remove",
     "cron history": "cron runs",

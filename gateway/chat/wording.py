@@ -3,16 +3,21 @@
 import re
 from datetime import datetime
 
+from adapters.inbound import Inbound
 from cron import clock
 from gateway.home import Home
-
-SHUT_OUT = "I cannot post here until someone adds me to this channel, with /invite."
 
 _COMMAND = re.compile(r"`(?:tickpost )?((?:cron|deliveries) [^`\n]*)`|(?<![\w/])tickpost (?=cron |deliveries |usage\b)")
 
 
 def prefix_on(home: Home, platform: str) -> str:
     return f"{home.settings.slack.command} " if platform == "slack" else "/"
+
+
+def why_shut_out(inbound: Inbound) -> str:
+    if inbound.direct:
+        return "I cannot post in other people's chats, and Slack did not say which is ours. Ask in a message to me."
+    return "I cannot post here until someone adds me to this channel, with /invite."
 
 
 def respell(text: str, prefix: str) -> str:

@@ -31,8 +31,8 @@ def latest_report(tx: Tx, thread: str) -> str | None:
     return next(iter(tx.column(sql, thread)), None)
 
 
-def forget(tx: Tx, conversation: str) -> None:
-    tx.run("DELETE FROM history WHERE conversation = ?", conversation)
+def forget(tx: Tx, conversation: str) -> int:
+    return tx.run("DELETE FROM history WHERE conversation = ?", conversation)
 
 
 def prune(tx: Tx, before: datetime) -> None:

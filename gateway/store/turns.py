@@ -51,6 +51,16 @@ def hold(tx: Tx, turn_id: str) -> Turn | None:
     return next(iter(_many(tx, "WHERE id = ? FOR UPDATE", turn_id)), None)
 
 
+def waiting_behind(tx: Tx, turn: Turn) -> list[Turn]:
+    """The same person's, in the same conversation."""
+    rest = "WHERE conversation = ? AND person = ? AND gateway IS NULL ORDER BY seq FOR UPDATE"
+    return _many(tx, rest, turn.conversation, turn.person)
+
+
+def set_inbound(tx: Tx, turn_id: str, inbound: Inbound) -> None:
+    tx.run("UPDATE turns SET inbound = ? WHERE id = ?", to_json(inbound), turn_id)
+
+
 def still_wanted(tx: Tx, gateway: str) -> set[str]:
     return set(tx.column("SELECT id FROM turns WHERE gateway = ? AND NOT stopped", gateway))
 
@@ -75,8 +85,8 @@ def stop(
     return tx.run(f"UPDATE turns SET stopped = TRUE {clause} AND NOT stopped", *values), dropped
 
 
-def keep_out_of_history(tx: Tx, conversation: str) -> None:
-    tx.run("UPDATE turns SET remembered = FALSE WHERE conversation = ?", conversation)
+def keep_out_of_history(tx: Tx, conversation: str) -> int:
+    return tx.run("UPDATE turns SET remembered = FALSE WHERE conversation = ?", conversation)
 
 
 def remove(tx: Tx, turn_id: str) -> None:

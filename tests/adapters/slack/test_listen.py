@@ -322,3 +322,19 @@ async def test_the_token_goes_to_no_other_host(slack, start):
         "https://files.slack.com@example.com/",
     ):
         assert not may_see_token(URL(url), slack.base_url)
+
+
+async def test_a_look_up_outlasts_the_wait_for_it(slack, start, monkeypatch):
+    monkeypatch.setattr(listen, "LOOKUP", 0)
+    listener = start(http=True)
+    slack.users[ADA] = {"tz": "Asia/Tokyo"}
+    assert await listener.zone_of(ADA) is None
+    assert await listener.zone_of(ADA, patient=True) == await listener.zone_of(ADA) == "Asia/Tokyo"
+    assert len(slack.called("users.info")) == 1
+
+
+async def test_a_direct_chat_that_cannot_be_checked_counts_as_closed(slack, deliver):
+    slack.fail_method("conversations.open", "refuse", code="service_unavailable")
+    assert (await deliver(slack.slash_payload(ADA, "DWITHBOB", "status"))).shut_out
+    slack.heal()
+    assert not (await deliver(slack.slash_payload(ADA, "DWITHBOB", "status"))).shut_out

@@ -84,8 +84,9 @@ async def test_what_is_meant_for_the_bot_is_passed_on(telegram, ear):
         ("/usr/bin is full", False, True, "telegram:5"),
         ("what now?", False, False, "telegram:-1002"),
         ("why?", False, False, "telegram:-1002"),
-        ("/cron remove x", False, True, "telegram:5"),
+        ("", False, True, "telegram:5"),
     ]
+    assert [each.forwarded for each in stored] == [None] * 5 + ["/cron remove x"]
     assert (stored[4].replied_to, stored[4].quoted) == (str(report["message_id"]), "the report")
     assert (stored[0].user, stored[0].user_name) == ("5", "Person 5")
     assert telegram.calls["setMyCommands"] == [{"commands": [{"command": "cron", "description": "Manage jobs"}]}]

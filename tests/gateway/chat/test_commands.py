@@ -1,14 +1,19 @@
 from datetime import timedelta
 
+import click
 import pytest
+from msgspec.structs import replace
 
 from adapters.contract import Private, Target
 from cron import clock
-from gateway.chat.verbs import VERBS
+from gateway.chat.routing import SHELL_ONLY
+from gateway.chat.verbs import ALIASES, FAMILIES, VERBS
+from gateway.cli import tickpost
 from gateway.commands import jobs
 from gateway.commands.context import Context
 from gateway.delivery.directory import Directory
-from gateway.store import turns
+from gateway.store import deliveries, history, turns
+from gateway.store import jobs as stored_jobs
 
 ADMIN, MEMBER, OTHER = "1001", "1002", "1003"
 
@@ -104,6 +109,20 @@ def test_next_steps_are_spelt_for_the_platform(desk):
                 "cron lists are long": None,
                 "/what is the time?": None,
                 "/help me write a poem": "Ask me anything",
+                "/pairing list": "pairing list works only on the command line",
+                "/pairing aprove slack K7QW2MZP": "pairing approve works only",
+                "/skills list": "only on the command line",
+                "/doctor": "only on the command line",
+                "`tickpost send --to slack hello`": "only on the command line",
+                "tickpost backup /tmp/copy.tar": "only on the command line",
+                "cron shwo fern": "Did you mean /tickpost cron show?",
+                "cron ad every 2h Check it": "Did you mean /tickpost cron add?",
+                "cron paused my job": None,
+                "cron lost my report": None,
+                "cron how does it work": None,
+                "backup": None,
+                "/send me a poem": None,
+                "/gateway is slow today": None,
             },
         ),
         (
@@ -116,6 +135,9 @@ def test_next_steps_are_spelt_for_the_platform(desk):
                 "tickpost cron why fern": 'No job "fern"',
                 "cron list": None,
                 "status": None,
+                "tickpost doctor": "only on the command line",
+                "tickpost pairing approve telegram K7QW2MZP": "only on the command line",
+                "stop the backup job": None,
             },
         ),
     ],
@@ -128,7 +150,7 @@ def test_commands_are_told_from_words_for_the_agent(desk, user, cases):
 
 
 def test_an_unknown_command_in_a_group_is_left_to_other_bots(desk):
-    assert desk.type(ADMIN, "/roll two dice", "-100200") is None
+    assert [desk.type(ADMIN, text, "-100200") for text in ("/roll two dice", "/setup")] == [None, None]
     assert queued(desk, "telegram:-100200") == 0
 
 
@@ -209,3 +231,63 @@ def test_slacks_slash_stop_reaches_ones_turns_in_the_channels_threads(any_desk):
         any_desk.type(user, "Hello", "C0OPS1", "1700000000.000100")
     assert any_desk.type("UADMIN1", "/stop", "C0OPS1") == "Stopped."
     assert queued(any_desk, "slack:C0OPS1:1700000000.000100") == 1
+
+
+def test_every_command_of_the_command_line_is_known_to_chat():
+    context = click.Context(tickpost)
+    for name in tickpost.list_commands(context):
+        assert name in (*SHELL_ONLY, *FAMILIES, *VERBS)
+        command = tickpost.get_command(context, name)
+        for verb in command.list_commands(context) if isinstance(command, click.Group) else ():
+            assert verb in SHELL_ONLY.get(name, ()) or f"{name} {verb}" in (*VERBS, *ALIASES)
+
+
+@pytest.mark.parametrize("typed", ["stop", "Stop!", "/stop please", "please stop"])
+def test_telegram_takes_stop_however_it_is_put(desk, typed):
+    desk.type(ADMIN, "Write an essay")
+    assert (desk.type(ADMIN, typed), queued(desk, "telegram:1001")) == ("Stopped.", 0)
+
+
+def test_a_slash_command_after_a_mention_is_obeyed(desk):
+    def after_a_mention(text):
+        return desk.take(replace(desk.inbound(ADMIN, "", "-100200"), text=text))
+
+    assert after_a_mention("/cron list").message.text.startswith("No jobs")
+    assert (after_a_mention("/usr/bin is full"), queued(desk, "telegram:-100200")) == (None, 1)
+
+
+def test_a_lone_all_lists_completed_jobs_too(desk):
+    job = desk.site.job(prompt="x", name="fern", schedule="1h")
+    desk.site.call(lambda ctx: stored_jobs.rewrite(ctx.tx, ctx.job(job.id).completed()))
+    typed = ("/cron list", "/cron list All", "/cron list --search all")
+    assert ["fern" in desk.type(ADMIN, each) for each in typed] == [False, True, False]
+
+
+def test_a_chat_closed_to_the_bot_cannot_be_its_home(desk):
+    def home(ctx):
+        return Directory(ctx.tx, ctx.home).resolve(["slack"])
+
+    before = desk.site.read(home)
+    assert "/invite" in desk.type("UADMIN1", "/sethome", "G0CLOSED01", shut_out=True)
+    assert "message to me" in desk.type("UADMIN1", "/sethome", shut_out=True)
+    assert desk.site.read(home) == before
+
+
+def test_a_time_of_day_saved_without_the_persons_zone_is_warned_of(desk):
+    def warned(user, text, zone=None):
+        return "--tz ZONE" in desk.take(desk.inbound(user, f"/cron add {text}"), zone).message.text
+
+    assert warned("UADMIN1", "daily at 9am Hi")
+    assert not warned("UADMIN1", "daily at 9am Hi", "Asia/Tokyo") and not warned(ADMIN, "daily at 9am Hi")
+    assert not any(warned("UADMIN1", text) for text in ("daily at 9am Hi --tz UTC", "2h Hi", "in 5m Hi"))
+
+
+def test_forgetting_a_shared_conversation_is_said_in_it(desk):
+    thread = "slack:C0OPS1:1700000000.000100"
+    desk.site.call(lambda ctx: history.add(ctx.tx, thread, "Remember 42", "I will", 99))
+    for _ in range(2):  # the second has nothing to forget
+        desk.type("UMEMBER1", "new", "C0OPS1", "1700000000.000100")
+    sent = desk.site.read(lambda ctx: deliveries.listing(ctx.tx, limit=9))
+    assert [(each.target, each.message.text) for each in sent if not each.private] == [
+        (thread, "Person UMEMBER1 had me forget this conversation so far.")
+    ]

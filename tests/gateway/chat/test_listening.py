@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from cron.errors import BadInput
@@ -5,7 +7,7 @@ from gateway.app.engine import open_engine
 from gateway.chat import listening
 from gateway.chat.service import Chat
 from gateway.commands import jobs, status
-from gateway.store import deliveries, history
+from gateway.store import deliveries, gateways, history
 from tests.fakes.server import eventually, until
 
 ADMIN, OPS = "1001", "C0OPS00001"
@@ -131,3 +133,17 @@ async def test_old_keys_history_and_codes_are_pruned(desk, still_clock):
             seen.append(await engine.store.read(sizes))
         await chat.close()
     assert seen == [[1, 1, 1], [1, 1, 0], [0, 1, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("any_site", ["postgresql"], indirect=True)
+async def test_a_stopping_gateway_gives_up_polling_before_it_is_gone(any_desk):
+    def polls(engine):
+        return engine.store.write(partial(gateways.take_duty, name="telegram", gateway_id=engine.presence.id))
+
+    home = any_desk.site.home
+    async with open_engine(home, resident=True) as first, open_engine(home, resident=True) as second:
+        chat = Chat(first.crew, first.presence)
+        assert [await polls(first), await polls(second)] == [True, False]
+        await chat.drain(0)
+        assert await polls(second)
+        await chat.close()
