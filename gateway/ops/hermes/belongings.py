@@ -26,9 +26,10 @@ class Need:
 
 
 class Belongings:
-    def __init__(self, home: Home, source: Source, variables: set[str]) -> None:
-        """`variables` are those that a script may be handed if it names them."""
-        self._home, self._variables = home, variables - OWN
+    def __init__(self, home: Home, source: Source, copied: set[str], model_keys: set[str]) -> None:
+        """`copied` are the variables of Hermes's `.env` that belong in this home's."""
+        self._home, self._variables = home, set(source.env)
+        self._handed, self._model_keys = copied - OWN - model_keys, model_keys
         self._scripts, self._skills = source.path / "scripts", source.path / "skills"
         self._copies: dict[Path, Path] = {}  # by target
         self._other_skills: set[Path] = set()
@@ -102,12 +103,21 @@ class Belongings:
             need.notes.append(f"Hermes ran {name} under {hermes_used}. Here its first line decides: {shebang[:80]}")
         if re.search(r"HERMES_HOME|\.hermes\b", text):
             need.notes.append(f"{name} mentions Hermes's home. Here a script keeps its files in $TICKPOST_STATE_DIR.")
-        need.env = sorted(self._variables.intersection(re.findall(r"\w+", text)))
+        named = self._variables.intersection(re.findall(r"\w+", text))
+        need.env = sorted(named & self._handed)
+        need.notes += (f"{name} names {each}, {self._why_withheld(each)}" for each in sorted(named - self._handed))
         try:
             unmarked or command_for(file)
         except BadInput as error:
             need.obstacles.append(str(error).replace(str(file), str(target)))
         return need
+
+    def _why_withheld(self, variable: str) -> str:
+        if variable in OWN:
+            return "which no job gets. A script can call `tickpost send`."
+        if variable in self._model_keys:
+            return f"a model's key, which it is not handed. If it needs it, add --env {variable}."
+        return f"which is not copied. If it needs it, put it in .env and add --env {variable}."
 
     def _skill(self, name: str) -> Need:
         need = Need(name)

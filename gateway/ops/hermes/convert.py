@@ -98,6 +98,8 @@ class Converter:
         )
         if env:
             result.notes.append(f"It is handed {', '.join(env)} from .env (--env), and nothing else from there.")
+        if unset := [name for name in env if not self._home.secrets.get(name)]:
+            result.notes.append(f"This home's .env lacks {', '.join(unset)}. Add what the job needs.")
         if workdir and not (Path(workdir).is_absolute() and os.path.isdir(workdir)):  # noqa: PTH112 (Path's can raise)
             result.obstacles.append(f"Its workdir, {workdir}, is not a folder here. Make it, or change --workdir.")
         if record.monitor_url or (record.monitor_script and record.script):

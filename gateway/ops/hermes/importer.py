@@ -19,7 +19,7 @@ from gateway.home import Home
 from gateway.ops.hermes.answers import latest_answer
 from gateway.ops.hermes.belongings import Belongings
 from gateway.ops.hermes.convert import Converted, Converter
-from gateway.ops.hermes.settings import Furnished, furnish
+from gateway.ops.hermes.settings import Furnished, furnish, is_copied
 from gateway.ops.hermes.source import Record, Source
 from gateway.ops.hermes.timing import WAITING
 from gateway.store import jobs, runs
@@ -67,7 +67,7 @@ def import_hermes(
     model_keys = {
         name for each in (*BUILT_IN.values(), *furnished.home.settings.providers.values()) for name in each.key_names
     }
-    belongings = Belongings(home, source, set(source.env) - model_keys)
+    belongings = Belongings(home, source, set(filter(is_copied, source.env)), model_keys)
     converter = Converter(source, furnished, belongings)
     unreadable = list(map(furnished.redact, source.unreadable))
     report = Report(dry_run=dry_run, unreadable=unreadable, settings=list(furnished.files))

@@ -39,7 +39,8 @@ def main_choice(source: Source) -> Choice:
     table = source.config.get("model")
     table = table if isinstance(table, dict) else {"default": table}
     choice = _choice(source, {**table, "model": table.get("default") or table.get("model")})
-    if choice.provider == "custom" and not choice.key_name and source.env.get("OPENAI_API_KEY"):
+    unknown = choice.provider == "custom" and not built_in_at(choice.base_url)
+    if unknown and not choice.key_name and source.env.get("OPENAI_API_KEY"):
         return replace(choice, key_name="OPENAI_API_KEY")
     return choice
 
@@ -75,11 +76,15 @@ def _choice(source: Source, table: dict[str, Any]) -> Choice:
     provider = re.sub(r"[^a-z0-9]+", "_", provider).strip("_") or "custom"
     if variable := re.fullmatch(r"\$\{(\w+)\}", key):
         key, key_name = "", variable[1]
-    usual = f"{provider.upper()}_API_KEY"
+    usual = f"{(built_in_at(base_url) or provider).upper()}_API_KEY"
     key_name = key_name or (usual if source.env.get(usual) else "")
     address = base_url if re.match(r"https?://[^\s/]", base_url) else None
     return Choice(model, provider, address, key_name if key_name.isidentifier() else None, key or None)
 
 
+def built_in_at(url: str | None) -> str | None:
+    return next((name for name, each in BUILT_IN.items() if _root(each.base_url or "") == _root(url or "")), None)
+
+
 def _root(url: str) -> str:
-    return url.rstrip("/").removesuffix("/v1")
+    return url.lower().rstrip("/").removesuffix("/v1")

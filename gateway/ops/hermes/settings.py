@@ -57,12 +57,22 @@ class Translation:
             variables = (f"{usual}_{n}" if n > 1 else usual for n in count(1))
             key_name = next(each for each in variables if self.dotenv.setdefault(each, choice.key) == choice.key)
         if key_name and [key_name] != (BUILT_IN[name].key_names if name in BUILT_IN else []):
-            providers.setdefault(name, {}).setdefault("api_key_env", [key_name])
+            table = providers.setdefault(name, {})
+            if "api_key_env" not in table and any(key_name in each.key_names for each in BUILT_IN.values()):
+                self.notes.append(
+                    f"{key_name} will be sent to {choice.base_url}. If it is not that server's key, "
+                    f"change api_key_env under [providers.{name}] in config.toml."
+                )
+            table.setdefault("api_key_env", [key_name])
         return f"{name}/{choice.model}"
 
 
+def is_copied(variable: str) -> bool:
+    return not _NOT_COPIED.fullmatch(variable)
+
+
 def translate(source: Source) -> Translation:
-    ours = Translation(dotenv={name: value for name, value in source.env.items() if not _NOT_COPIED.fullmatch(name)})
+    ours = Translation(dotenv={name: value for name, value in source.env.items() if is_copied(name)})
     ours.set("timezone", source.named_zone)
     main, models = main_choice(source), []
     for choice in (main, *fallback_choices(source)):
@@ -93,7 +103,9 @@ def translate(source: Source) -> Translation:
 
 def home_channel(source: Source, platform: str) -> str | None:
     chat = source.env.get(f"{platform.upper()}_HOME_CHANNEL", "").strip()
-    return tidy_targets(f"{platform}:{chat}")[0].partition(":")[2] if chat else None
+    thread = source.env.get(f"{platform.upper()}_HOME_CHANNEL_THREAD_ID", "").strip()
+    written = f"{platform}:{chat}:{thread}" if thread and ":" not in chat else f"{platform}:{chat}"
+    return tidy_targets(written)[0].partition(":")[2] if chat else None
 
 
 @dataclass(frozen=True)

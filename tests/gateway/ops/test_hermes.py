@@ -313,3 +313,31 @@ def test_a_folder_that_is_no_hermes_home_or_holds_ours_is_refused(tmp_path):
         read_source(tmp_path, tmp_path / "home")
     with pytest.raises(BadInput, match="never writes"):
         read_source(hermes_home(tmp_path, []), tmp_path / "home")
+
+
+@pytest.mark.parametrize("provider", ["auto", "custom", "openai"])
+def test_a_built_in_providers_address_gets_its_own_key_and_no_other(site, move, provider):
+    config = f"model: {{default: maker/big, provider: {provider}, base_url: 'https://openrouter.ai/api/v1/'}}"
+    report = move(files={"config.yaml": config, ".env": "OPENAI_API_KEY=one\nOPENROUTER_API_KEY=two\n"})
+    ours = site.home.settings
+    assert (ours.agent.model, ours.providers, report.notes) == ("openrouter/maker/big", {}, [])
+
+
+def test_a_key_that_goes_to_an_unknown_address_is_pointed_out(site, move):
+    config = "model: {default: big, provider: auto, base_url: 'http://127.0.0.1:9/v1'}"
+    [note] = move(files={"config.yaml": config, ".env": "OPENAI_API_KEY=one\n"}).notes
+    assert site.home.settings.providers["custom"].key_names == ["OPENAI_API_KEY"]
+    assert "OPENAI_API_KEY will be sent to http://127.0.0.1:9/v1" in note
+
+
+def test_a_script_is_promised_only_what_is_copied_and_the_rest_is_named(site, move):
+    withheld = ["HERMES_CRON_TIMEOUT", "OPENAI_API_KEY", "TELEGRAM_BOT_TOKEN", "TELEGRAM_HOME_CHANNEL"]
+    files = {"scripts/a.sh": f"echo $SHOP_TOKEN ${' $'.join(withheld)}", ".env": DOTENV + "OPENAI_API_KEY=one\n"}
+    [arrival] = move(record(1, script="a.sh", no_agent=True), files=files).jobs
+    assert stored(site)[0].env == ("SHOP_TOKEN",)
+    assert [note.split()[2].rstrip(",") for note in arrival.notes if note.startswith("a.sh names")] == withheld
+
+
+def test_a_home_channel_keeps_its_topic(site, move):
+    move(files={".env": DOTENV + "TELEGRAM_HOME_CHANNEL_THREAD_ID=17\n"})
+    assert site.home.settings.telegram.home_channel == "1001:17"
