@@ -27,6 +27,22 @@ Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+")]
 VariableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
+def looks_like_key(name: str) -> bool:
+    """Whether a secret was pasted where its variable's name belongs. Names are short words, and keys are not."""
+    return any(
+        len(word) >= 28 or (len(word) >= 12 and not word.isupper() and re.search(r"\d[A-Za-z]", word))
+        for word in name.split("_")
+    )
+
+
+def _refuse_keys(**settings: list[str] | str | None) -> None:
+    for setting, value in settings.items():
+        if any(map(looks_like_key, [value] if isinstance(value, str) else value or [])):
+            raise ValueError(
+                f"{setting} seems to hold a secret itself. Put that in .env as NAME=value, and write only NAME here"
+            )
+
+
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
@@ -51,6 +67,9 @@ class Provider(Table, frozen=True):
     api_key_env: list[VariableName] | VariableName | None = None
     requires_finish_reason: bool = True
 
+    def __post_init__(self) -> None:
+        _refuse_keys(api_key_env=self.api_key_env)
+
     @property
     def key_names(self) -> list[str]:
         return [self.api_key_env] if isinstance(self.api_key_env, str) else self.api_key_env or []
@@ -63,6 +82,10 @@ class Price(Table, frozen=True):
     output: Dollars
 
 
+def price_of(prices: Mapping[str, Price], model: str) -> Price | None:
+    return next((price for name, price in prices.items() if name.lower() == model.lower()), None)
+
+
 class McpServer(Table, frozen=True):
     command: list[str] = []
     url: Url | None = None
@@ -70,6 +93,7 @@ class McpServer(Table, frozen=True):
     token_env: VariableName | None = None
 
     def __post_init__(self) -> None:
+        _refuse_keys(env=self.env, token_env=self.token_env)
         if bool(self.command) == bool(self.url):
             raise ValueError("Give either command or url")
 
@@ -131,6 +155,7 @@ class Webhook(Table, frozen=True):
     url_env: VariableName | None = None
 
     def __post_init__(self) -> None:
+        _refuse_keys(secret_env=self.secret_env, url_env=self.url_env)
         if bool(self.url) == bool(self.url_env):
             raise ValueError("Give either url or url_env")
 

@@ -1,5 +1,6 @@
 """Where secrets come from, and keeping them out of everything that is stored, logged or sent."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,7 +22,10 @@ OWN = frozenset(
         "TICKPOST_DATABASE_URL",
     }
 )
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASS|KEY|APIKEY|CREDENTIALS?|DSN)(_|$)", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|(^|_)(PASS|KEY|PAT|CREDENTIALS?|DSN))(_|$)"
+    r"|.(?<!^OLD)PWD(_|$)|WEBHOOK(_UR[LI])?$"
+)
 _URL_PASSWORD = r"(?<=://)([^\s:/@]{0,128}:)([^\s/@]{1,256})(?=@)"
 # Each shape comes with a word that it must contain, so that most texts skip the pattern.
 _SHAPES = [
@@ -51,7 +55,7 @@ class Secrets:
             value.strip()
             for source in (dotenv, environ)
             for name, value in source.items()
-            if name in secret or (_SECRET_NAME.search(name) and not value.startswith(("/", "~")))
+            if name in secret or (_SECRET_NAME.search(name.upper()) and not _is_path(name, value))
         }
         found |= {unquote(match[2]) for value in self._values.values() if (match := re.search(_URL_PASSWORD, value))}
         found |= {quote(value, safe="", errors="replace") for value in found}
@@ -73,6 +77,12 @@ class Secrets:
     def found_in(self, data: bytes) -> bool:
         """Whether a file holds a known value."""
         return any(value.encode(errors="replace") in data for value in self._known)
+
+
+def _is_path(name: str, value: str) -> bool:
+    if name.upper().endswith(("_FILE", "_PATH", "_DIR")):
+        return True
+    return value.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111 (never raise)
 
 
 def read_dotenv(path: Path) -> dict[str, str]:

@@ -111,3 +111,22 @@ def test_a_key_pasted_in_place_of_its_variable_is_not_quoted_back(load):
     with pytest.raises(BadInput, match="api_key_env") as refused:
         load('[providers.main]\napi_key_env = "sk-very-secret"')
     assert "very-secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("key", ["gsk_" + "Ab12cd" * 4, "0F" * 16, "hf_" + "aBcD" * 8, "sk-" + "Ab12" * 6])
+@pytest.mark.parametrize(
+    "table",
+    [
+        '[providers.a]\napi_key_env = "{}"',
+        '[providers.a]\napi_key_env = ["FINE", "{}"]',
+        '[mcp.a]\ncommand = ["a"]\nenv = ["{}"]',
+        '[mcp.a]\nurl = "http://127.0.0.1:9"\ntoken_env = "{}"',
+        '[webhooks.a]\nurl_env = "FINE"\nsecret_env = "{}"',
+    ],
+)
+def test_a_key_in_place_of_its_variables_name_is_refused_unquoted(load, table, key):
+    with pytest.raises(BadInput, match="env") as refused:
+        load(table.format(key))
+    assert key[4:] not in str(refused.value)
+    for name in ("AZURE_OPENAI_GPT4O_PRODUCTION_API_KEY_2", "groq_key", "MyCompanyOpenAiKey2"):
+        assert load(table.format(name)) != Settings()

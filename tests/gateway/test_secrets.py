@@ -102,9 +102,21 @@ def test_a_password_in_an_address_is_masked_and_the_rest_stays():
     ],
 )
 def test_ordinary_text_is_left_alone(text):
-    environ = {"USE_TOKEN": "true", "SSH_KEY": "/home/me/.ssh/id_ed25519", "MONKEY": "production"}
+    environ = {"USE_TOKEN": "true", "SSH_KEY_FILE": "/home/me/.ssh/id_ed25519", "MONKEY": "production"}
     assert Secrets(environ).redact(text) == text
 
 
 def test_what_a_database_cannot_store_is_taken_out():
     assert Secrets({}).redact("a\0b\udc80c") == "ab?c"
+
+
+@pytest.mark.parametrize("name", ["PGPASSWORD", "MYSQL_PWD", "GH_PAT", "DISCORD_WEBHOOK_URL", "gpg_passphrase"])
+@pytest.mark.parametrize("value", ["marmalade-7731", "/K7mdeng+bPx/Rfi", "~marmalade"])
+def test_a_secret_is_known_by_its_name_whatever_it_starts_with(name, value):
+    assert Secrets({name: value}).redact(f"<{value}>") == f"<{MASK}>"
+
+
+def test_paths_and_ordinary_variables_are_not_secrets(tmp_path):
+    environ = dict.fromkeys(["PWD", "OLDPWD", "PATH", "TOKEN_DIR", "WEBHOOK_HOST", "BYPASS"], "/no/such/folder")
+    text = f"/no/such/folder and {tmp_path}"
+    assert Secrets(environ | {"SSH_KEY": str(tmp_path)}).redact(text) == text
