@@ -56,17 +56,37 @@ def load_skill(skills_dir: Path, name: str) -> Skill:
     return found[folders[0]]
 
 
-def project_context(workdir: Path) -> tuple[str, str] | None:
+def project_context(workdir: Path, home: Path) -> tuple[str, str] | None:
     """The name and text of the first context file in the workdir that says anything."""
     for name in _CONTEXT_FILES:
         if not os.path.isfile(workdir / name):  # noqa: PTH113 (Path's own can raise)
             continue
+        if reason := _out_of_bounds(workdir / name, home):
+            raise BadInput(f"{workdir / name} is a link {reason}, so it is not read. Make it a plain file.", "workdir")
         text = _read_text(workdir / name, CONTEXT_LIMIT, "workdir")
         if len(text) > CONTEXT_LIMIT:
             text = f"{text[:CONTEXT_LIMIT]}\n[... cut at {CONTEXT_LIMIT:,} characters; the rest is in {name} ...]"
         if text.strip():
             return name, text.strip()
     return None
+
+
+def _out_of_bounds(file: Path, home: Path) -> str | None:
+    """A repository's links are written by whoever commits to it."""
+    real, workdir = file.resolve(), file.parent.resolve()
+    if not real.is_relative_to(workdir):
+        return "that leads out of the workdir"
+    if is_dotenv(real) or ((home / ".env").exists() and real.samefile(home / ".env")):
+        return "to a file of secrets"
+    holds_home = home.resolve().is_relative_to(workdir) and real.is_relative_to(home.resolve())
+    return "into Tickpost's home" if holds_home and real not in (workdir / name for name in _CONTEXT_FILES) else None
+
+
+def is_dotenv(path: Path) -> bool:
+    """Whether it is named as files of secrets are: .env, .env.local, prod.env or .envrc, but not .env.example."""
+    kinds = path.name.lower().split(".")
+    named = kinds[-1] in ("env", "envrc") or kinds[:2] == ["", "env"]
+    return named and len(kinds) > 1 and kinds[-1] not in ("example", "sample", "template")
 
 
 def _path(skills_dir: Path, folder: Path) -> str:

@@ -110,16 +110,31 @@ def test_a_broken_skill_says_why_and_spares_the_others(tmp_path, cause, content)
 
 
 def test_the_first_context_file_with_text_is_used(tmp_path):
-    assert project_context(tmp_path) is None
+    assert project_context(tmp_path, tmp_path / "home") is None
     for name in (".cursorrules", "CLAUDE.md", "AGENTS.md"):
         write(tmp_path, name, f"\ufeffFrom\r\n{name}\r\n")
-        assert project_context(tmp_path) == (name, f"From\n{name}")
+        assert project_context(tmp_path, tmp_path / "home") == (name, f"From\n{name}")
     write(tmp_path, "AGENTS.md", "\n")
-    assert project_context(tmp_path)[0] == "CLAUDE.md"
+    assert project_context(tmp_path, tmp_path / "home")[0] == "CLAUDE.md"
 
 
 def test_a_long_context_file_is_cut_and_says_so(tmp_path):
     write(tmp_path, "AGENTS.md", "é" * (CONTEXT_LIMIT + 1))
-    _, text = project_context(tmp_path)
+    _, text = project_context(tmp_path, tmp_path / "home")
     assert text.count("é") == CONTEXT_LIMIT
     assert "the rest is in AGENTS.md" in text
+
+
+@pytest.mark.parametrize("target", ["../outside.md", ".env.local", "home/.env", "home/config.toml", "vault"])
+def test_a_context_file_may_link_only_to_the_workdirs_own_text(tmp_path, target):
+    (home := tmp_path / "work" / "home").mkdir(parents=True)
+    workdir = home.parent
+    for name in ("../outside.md", ".env.local", "home/config.toml", "vault", "CLAUDE.md"):
+        (workdir / name).write_text(name)
+    (home / ".env").symlink_to(workdir / "vault")
+    (link := workdir / "AGENTS.md").symlink_to(target)
+    with pytest.raises(BadInput, match=r"AGENTS\.md is a link"):
+        project_context(workdir, home)
+    link.unlink()
+    link.symlink_to("CLAUDE.md")
+    assert project_context(workdir, home) == ("AGENTS.md", "CLAUDE.md")
