@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from cron.errors import BadInput, Forbidden, Problem
+from cron.skills import is_dotenv
 from gateway import VERSION
 from gateway.commands.context import Actor
 from gateway.home import Home
@@ -54,6 +55,8 @@ def make_backup(home: Home, actor: Actor, path: Path, *, secrets: bool = False) 
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped,
         ):
             made_at, jobs, runs = _snapshot(home, store := draft.with_name(STORE))
+            if not (jobs or files):
+                raise Problem(f"{home.path} has no jobs and no files to back up. Check TICKPOST_HOME.")
             zipped.write(store, STORE, compresslevel=1)
             manifest = Manifest(FORMAT, VERSION, made_at, {})
             for file in files:
@@ -64,7 +67,7 @@ def make_backup(home: Home, actor: Actor, path: Path, *, secrets: bool = False) 
             zipped.writestr(MANIFEST, msgspec.json.encode(manifest))
     except OSError as error:
         raise Problem(f"Cannot write the backup {path}: {error.strerror}. No file was replaced.") from error
-    has_secrets = any(Path(name).name == ".env" for name in manifest.files)
+    has_secrets = any(_holds_secrets(home, home.path / name) for name in manifest.files)
     return Saved(str(path), jobs, runs, len(manifest.files), has_secrets, notes)
 
 
@@ -88,8 +91,15 @@ def _files(home: Home, secrets: bool, notes: list[str]) -> list[Path]:
     for folder in FOLDERS:
         # Jobs write their state folders, so a link there could lead anywhere.
         found += files_in(home.path / folder, notes, follow_links=folder != "cron/state")
-    dotenv = (home.path / ".env").resolve()
-    return [file for file in found if secrets or not (file.name == ".env" or file.resolve() == dotenv)]
+    left = set() if secrets else {file for file in found if _holds_secrets(home, file)}
+    for file in sorted(left - {home.path / ".env"}):
+        notes.append(f"{file} is left out: it may hold secrets. --secrets would add it.")
+    return [file for file in found if file not in left]
+
+
+def _holds_secrets(home: Home, file: Path) -> bool:
+    real = file.resolve()
+    return is_dotenv(file) or is_dotenv(real) or real == (home.path / ".env").resolve()
 
 
 def _snapshot(home: Home, path: Path) -> tuple[datetime, int, int]:

@@ -248,3 +248,21 @@ def test_a_damaged_or_unsafe_file_is_refused_before_anything_changes(site, new_s
     with pytest.raises(BadInput, match="damaged"):
         restored(new, path)
     assert sorted(new.root.rglob("*")) == before
+
+
+def test_a_mistyped_home_does_not_replace_a_good_backup(site):
+    good = (path := back_up(site)).read_bytes()
+    site.env["TICKPOST_HOME"] = str(site.root / "hmoe")
+    with pytest.raises(Problem, match="hmoe has no jobs and no files"):
+        back_up(site)
+    assert path.read_bytes() == good
+
+
+def test_files_named_as_secrets_are_left_out_with_a_note(site):
+    hidden, kept = ["scripts/.env.local", "scripts/prod.env"], ["scripts/.env.example", "scripts/env", "scripts/env.sh"]
+    write(site, dict.fromkeys(hidden + kept, "A=b"))
+    saved = make_backup(site.home, Actor(), path := site.root / "backup.zip")
+    with zipfile.ZipFile(path) as zipped:
+        assert [name for name in zipped.namelist() if name.startswith("scripts")] == kept
+    assert all(name in note for name, note in zip(hidden, saved.notes, strict=True)) and not saved.secrets
+    assert make_backup(site.home, Actor(), path, secrets=True).secrets
