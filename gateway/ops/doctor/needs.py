@@ -11,7 +11,7 @@ from adapters.contract import Target
 from cron.job import Job
 from cron.script import command_for, find_script
 from cron.skills import load_skill
-from gateway.access import role_of
+from gateway.access import role_of, toolsets_of
 from gateway.agent.models import NO_MODEL
 from gateway.delivery.directory import Directory
 from gateway.delivery.targets import tidy_targets
@@ -28,6 +28,7 @@ _wanted = partial(Wanted, Users)
 class Needs:
     scripts: Wanted = field(default_factory=_wanted)
     skills: Wanted = field(default_factory=_wanted)
+    toolsets: Wanted = field(default_factory=_wanted)
     workdirs: Wanted = field(default_factory=_wanted)
     variables: Wanted = field(default_factory=_wanted)
     owners: Wanted = field(default_factory=_wanted)
@@ -51,6 +52,8 @@ def gather(jobs: list[Job]) -> Needs:
             needs.models[job.model or ""].add(name, active=active)
             for skill in job.skills:
                 needs.skills[skill].add(name, active=active)
+            for toolset in job.toolsets or ():
+                needs.toolsets[toolset].add(name, active=active)
     return needs
 
 
@@ -71,6 +74,10 @@ def check_rest(notes: Notes, tx: Tx, home: Home, needs: Needs) -> None:
     for variable, users in needs.variables.items():
         if not home.secrets.get(variable):
             notes.append(Note("jobs", users.level, f"{variable} is not set. Used by: {users}", how_to_set(home)))
+    for toolset, users in needs.toolsets.items():
+        if toolset not in toolsets_of(home, "admin"):
+            mend = f"Put [mcp.{toolset}] back in config.toml, or: tickpost cron edit JOB --toolsets NAMES"
+            notes.append(Note("jobs", users.level, f"There is no MCP server {toolset}. Used by: {users}", mend))
     for owner, users in needs.owners.items():
         if owner.partition(":")[0] in CHAT_PLATFORMS and role_of(tx, home, owner) is None:
             mend = "Let them in again (allowed_users, or pairing), or remove their jobs."

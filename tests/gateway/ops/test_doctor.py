@@ -231,3 +231,13 @@ def test_a_paused_platform_and_a_deaf_listener_are_found(site, up):
     site.call(lambda ctx: (lanes.open_platform(ctx.tx, "slack"), lanes.pause_platform(ctx.tx, "slack", 0, "revoked")))
     paused, deaf = findings(site)
     assert "paused: revoked" in paused and "Another program" in deaf
+
+
+def test_an_mcp_server_that_left_the_settings_is_found(site):
+    site.use("model")
+    site.configure("mcp.tracker", command=["true"])
+    site.job(prompt="Go.", name="triage", toolsets="web,tracker")
+    assert findings(site) == []
+    site.configure(mcp={})
+    [found] = findings(site)
+    assert "no MCP server tracker. Used by: triage" in found
