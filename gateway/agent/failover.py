@@ -84,7 +84,13 @@ class Failover:
         try:
             return await retrying(self._try_each, request)
         except NoAnswer as error:
-            reasons = [self._describe(*pair) for pair in error.failures.items()]
+            # Not in the order of the tries, which cool-downs change: one outage must read the same, to be one incident.
+            reasons = [
+                self._describe(each, error.failures[each]) for each in self._candidates if each in error.failures
+            ]
+            if error.retry_after:
+                ceiling = f", and a run waits at most {LONGEST_WAIT} s in all" if self._task.patient else ""
+                reasons.append(f"The server asked for a wait of {error.retry_after:,.0f} s{ceiling}.")
             raise AgentFailed(" ".join(["No model answered.", *reasons, *self._unusable])) from None
 
     async def _try_each(self, request: Request) -> ModelResponse:

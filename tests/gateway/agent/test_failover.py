@@ -167,3 +167,21 @@ async def test_openai_itself_is_asked_through_responses_and_told_to_store_nothin
     assert asked == [("https://api.openai.com/v1/responses", False)]
     assert result.text == "Hello." if complete else isinstance(result, Failure) and "cut off" in result.reason
     assert rig.meter.spent[0].cost_usd > 0
+
+
+async def test_one_outage_reads_the_same_whatever_order_it_was_tried_in(rig, model):
+    rig.set(fallbacks=["main/spare"])
+    model.overrides = {"small": Refuse(429), "spare": Refuse(503)}
+    errors, orders = set(), set()
+    for _ in range(2):
+        with pytest.raises(AgentFailed) as failed:
+            await rig.ask(patient=False)
+        errors.add(str(failed.value))
+        orders.add(tuple(tried(model)))
+    assert (len(orders), len(errors)) == (2, 1)
+
+
+async def test_a_wait_past_the_ceiling_is_named(rig, model):
+    model.upcoming = [Refuse(429, headers={"Retry-After": "900"})]
+    with pytest.raises(AgentFailed, match="a wait of 900 s, and a run waits at most 120 s"):
+        await rig.ask()
