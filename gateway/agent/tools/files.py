@@ -14,6 +14,7 @@ from gateway.agent.contract import Tool, Workspace
 from gateway.agent.tools.access import Access
 from gateway.agent.tools.define import Arguments, Strict, define
 from gateway.home import Home
+from gateway.secrets import MASK
 
 MAX_FILE = 20 << 20
 PAGE = 16_000  # characters
@@ -26,6 +27,7 @@ NOT_SEARCHED = {".git", ".hg", ".venv", "node_modules", "__pycache__"}
 class Read(Strict):
     path: str
     line: int = 1
+    column: int = 1
 
 
 class Write(Strict):
@@ -74,6 +76,12 @@ class Files:
         first = max(len(lines) + asked.line if asked.line < 0 else asked.line - 1, 0)
         if first >= len(lines):
             raise BadInput(f"{asked.path} has only {len(lines)} lines.")
+        start = max(asked.column - 1, 0)
+        if start and start >= len(lines[first]):
+            raise BadInput(f"Line {first + 1} of {asked.path} has only {len(lines[first])} characters.")
+        lines[first] = lines[first][start:]
+        if len(lines[first]) > PAGE:
+            return f"{lines[first][:PAGE]}\n[the line is cut; go on with line={first + 1}, column={start + PAGE + 1}]"
         end, size = first + 1, len(lines[first])
         while end < len(lines) and (size := size + len(lines[end]) + 1) <= PAGE:
             end += 1
@@ -81,7 +89,13 @@ class Files:
         return "\n".join(lines[first:end]) + more
 
     def write(self, asked: Write) -> str:
-        _save(self._access.locate(asked.path, write=True), asked.content.encode())
+        path, masks = self._access.locate(asked.path, write=True), asked.content.count(MASK)
+        if masks and path.exists() and masks > _load(path).count(MASK.encode()):
+            raise BadInput(
+                f"{MASK} stands for a secret that you were not shown, and would be saved over it in {asked.path}. "
+                "Use edit_file on the text round it."
+            )
+        _save(path, asked.content.encode())
         return f"Wrote {asked.path}."
 
     def edit(self, asked: Edit) -> str:

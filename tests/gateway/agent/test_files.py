@@ -131,3 +131,24 @@ async def test_with_a_sandbox_the_file_tools_keep_to_it_too(rig, use):
         await use("read_file", path="../diary")
     with pytest.raises(Forbidden, match="sandbox"):
         await use("write_file", path="../.profile", content="")
+
+
+async def test_one_long_line_is_read_in_pages(rig, use):
+    (rig.workdir / "min.json").write_text(f"first\n{(line := str(list(range(9000))))}\nlast\n")
+    seen, column = "", 1
+    while column:
+        page, _, note = (await use("read_file", path="min.json", line=2, column=column)).partition("\n[the line")
+        assert len(page) <= 16_000
+        seen, column = seen + page, note and int(re.search(r"line=2, column=(\d+)", note)[1])
+    assert seen == f"{line}\nlast"
+
+
+async def test_the_mask_is_not_saved_over_a_secret(rig, use):
+    (file := rig.workdir / "app.ini").write_text(text := "password=marmalade-7731\n")
+    shown = await use("read_file", path="app.ini")
+    with pytest.raises(BadInput, match="edit_file"):
+        await use("write_file", path="app.ini", content=shown)
+    assert file.read_text() == text
+    for content in (shown, f"{shown}\nmore"):
+        await use("write_file", path="notes", content=content)
+    assert (rig.workdir / "notes").read_text() == "password=[redacted]\nmore"
