@@ -11,7 +11,7 @@ from pydantic_ai.usage import RequestUsage
 
 from gateway.agent.contract import Spent
 from gateway.agent.models import ModelAddress
-from gateway.config import Price
+from gateway.config import Price, price_of
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_IMAGE = 1000
@@ -40,9 +40,8 @@ def price_usage(address: ModelAddress, usage: RequestUsage, prices: Mapping[str,
 
 
 def _cost(address: ModelAddress, usage: RequestUsage, prices: Mapping[str, Price]) -> float | None:
-    for name, price in prices.items():
-        if name.lower() == address.name.lower():
-            return (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
+    if price := price_of(prices, address.name):
+        return (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
     try:
         try:
             listed = calc_price(usage, address.model, provider_api_url=address.base_url)

@@ -1,5 +1,6 @@
 """Daily caps on tokens and cost, for one job and for everything together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 from cron.job import Job
 from gateway import events
 from gateway.agent.contract import Spent
+from gateway.config import price_of
 from gateway.home import Home
 from gateway.store import runs, spending
 from gateway.store.spending import Spending
@@ -46,52 +48,56 @@ def is_capped(home: Home, spender: Spender) -> bool:
     )
 
 
-def overspent(tx: Tx, home: Home, spender: Spender) -> Overspent | None:
+def overspent(tx: Tx, home: Home, spender: Spender, unrecorded: Sequence[Spent] = ()) -> Overspent | None:
+    """`unrecorded` is what the spender has used beyond what the store holds."""
+    if not is_capped(home, spender):
+        return None
     day, agent = day_of(home, tx.now), home.settings.agent
-    for who, tokens, cost, names in (
-        (spender.id, spender.max_tokens, spender.max_cost, ("--max-tokens-per-day", "--max-cost-per-day")),
-        (
-            None,
-            agent.max_tokens_per_day,
-            agent.max_cost_per_day,
-            ("agent.max_tokens_per_day", "agent.max_cost_per_day"),
-        ),
+    overall = agent.max_tokens_per_day is not None or agent.max_cost_per_day is not None
+    today = [each for each in spending.listing(tx, day, spender=None if overall else spender.id) if each.day == day]
+    today += (_record(day, spender, each) for each in unrecorded)
+    own = [each for each in today if each.spender == spender.id]
+    if reason := _over(own, spender.max_tokens, spender.max_cost, "--max-tokens-per-day", "--max-cost-per-day"):
+        return Overspent(reason, overall=False)
+    if reason := _over(
+        today, agent.max_tokens_per_day, agent.max_cost_per_day, "agent.max_tokens_per_day", "agent.max_cost_per_day"
     ):
-        if tokens is not None or cost is not None:
-            today = [each for each in spending.listing(tx, day, spender=who) if each.day == day]
-            if reason := _over(home, today, tokens, cost, *names):
-                return Overspent(reason, overall=who is None)
+        return Overspent(reason, overall=True)
+    if spender.max_cost is None and agent.max_cost_per_day is None:
+        return None
+    cap = "agent.max_cost_per_day" if spender.max_cost is None else "--max-cost-per-day"
+    for model in (each.model for each in own if each.cost_usd is None):
+        if not price_of(home.settings.prices, model):
+            reason = f'The price of {model} is unknown, so {cap} cannot be kept. Set [prices."{model}"] in config.toml.'
+            return Overspent(reason, overall=False)
     return None
 
 
-def _over(
-    home: Home, today: list[Spending], tokens: int | None, cost: float | None, by_tokens: str, by_cost: str
-) -> str | None:
+def _over(today: list[Spending], tokens: int | None, cost: float | None, by_tokens: str, by_cost: str) -> str | None:
     used = sum(each.input_tokens + each.output_tokens for each in today)
     if tokens is not None and used >= tokens:
         return f"Today's budget is used up: {used:,} tokens of {tokens:,} ({by_tokens})."
-    if cost is None:
-        return None
-    if unpriced := [each.model for each in today if each.cost_usd is None and each.model not in home.settings.prices]:
-        return f'The price of {unpriced[0]} is unknown, so {by_cost} cannot be kept. Set [prices."{unpriced[0]}"].'
     paid = sum(each.cost_usd or 0 for each in today)
-    return f"Today's budget is used up: ${paid:.2f} of ${cost:.2f} ({by_cost})." if paid >= cost else None
+    if cost is not None and paid >= cost:
+        return f"Today's budget is used up: ${paid:.2f} of ${cost:.2f} ({by_cost})."
+    return None
+
+
+def _record(day: str, spender: Spender, spent: Spent) -> Spending:
+    return Spending(
+        day=day,
+        spender=spender.id,
+        model=spent.model,
+        name=spender.name,
+        owner=spender.owner,
+        input_tokens=spent.input_tokens,
+        output_tokens=spent.output_tokens,
+        cost_usd=spent.cost_usd,
+    )
 
 
 def spend(tx: Tx, home: Home, spender: Spender, run_id: str | None, spent: Spent) -> None:
-    spending.add(
-        tx,
-        Spending(
-            day=day_of(home, tx.now),
-            spender=spender.id,
-            model=spent.model,
-            name=spender.name,
-            owner=spender.owner,
-            input_tokens=spent.input_tokens,
-            output_tokens=spent.output_tokens,
-            cost_usd=spent.cost_usd,
-        ),
-    )
+    spending.add(tx, _record(day_of(home, tx.now), spender, spent))
     tx.announce(events.model_answered, spent.model, spent.input_tokens, spent.output_tokens, spent.cost_usd)
     if run_id:
         runs.add_usage(tx, run_id, spent.model, spent.input_tokens, spent.output_tokens, spent.cost_usd)

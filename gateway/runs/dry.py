@@ -104,8 +104,25 @@ class _Tally(BudgetMeter):
 
     spent: list[Spent] = dataclasses.field(default_factory=list)
 
+    async def allow(self) -> None:
+        await self._check(self.spent)
+
     async def spend(self, spent: Spent) -> None:
         self.spent.append(spent)
+
+
+def _copy_state(folder: Path, target: Path) -> None:
+    """Pipes and sockets hold nothing to copy."""
+    try:
+        shutil.copytree(
+            folder,
+            target,
+            symlinks=True,
+            copy_function=lambda file, to: Path(file).is_file() and shutil.copy2(file, to),
+        )
+    except OSError as error:
+        cause = error.args[0][0][2] if isinstance(error, shutil.Error) else error
+        raise Problem(f"Cannot copy the job's state folder for the test: {cause}.") from error
 
 
 async def dry_run(crew: Crew, job: Job) -> DryRun:
@@ -121,7 +138,7 @@ async def dry_run(crew: Crew, job: Job) -> DryRun:
     with tempfile.TemporaryDirectory(prefix="tickpost-test-", ignore_cleanup_errors=True) as scratch:
         state_dir = Path(scratch).resolve() / "state"
         if home.state_dir(job.id).is_dir():
-            shutil.copytree(home.state_dir(job.id), state_dir, symlinks=True)
+            _copy_state(home.state_dir(job.id), state_dir)
         head = dataclasses.replace(letterhead(job, None), scope=started.run.id)
         author = author_of(home, job, head, admin=started.role == "admin", state_dir=state_dir)
         mailbox, meter = _Rehearsal(home, crew.store, crew.senders, author), _Tally(home, crew.store, Spender.of(job))

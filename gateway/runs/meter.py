@@ -1,5 +1,6 @@
 """Holds a conversation to its budget, request by request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gateway.agent.contract import AgentFailed, Spent
@@ -17,10 +18,13 @@ class BudgetMeter:
     run_id: str | None = None
 
     async def allow(self) -> None:
+        await self._check(())
+
+    async def _check(self, unrecorded: Sequence[Spent]) -> None:
         if not budget.is_capped(self.home, self.spender):
             return
         # As a write, so that it waits for a store that is away rather than failing the run.
-        if over := await self.store.write(lambda tx: budget.overspent(tx, self.home, self.spender)):
+        if over := await self.store.write(lambda tx: budget.overspent(tx, self.home, self.spender, unrecorded)):
             raise AgentFailed(over.reason)
 
     async def spend(self, spent: Spent) -> None:

@@ -1,5 +1,7 @@
 """Agent jobs in the real engine, against a loopback model."""
 
+import os
+
 import pytest
 
 from gateway.commands import jobs, runs, usage
@@ -109,3 +111,12 @@ def test_a_dry_run_shows_everything_and_sends_and_remembers_nothing(site):
     assert all(text in parts for text in ("From the script.", "An aside.", "The draft."))
     assert (site.telegram.messages, site.runs(job), site.read(usage.listing)) == ([], [], [])
     assert not site.home.state_dir(job.id).exists() and site.json("deliveries", "list") == []
+
+
+def test_a_dry_run_keeps_to_its_cap_and_passes_over_a_pipe_in_the_state_folder(site):
+    site.model.on("", Call("search_files", {}), "Too late.")
+    job = site.job(prompt="Go.", max_tokens_per_day=10)
+    site.home.state_dir(job.id).mkdir(parents=True)
+    os.mkfifo(site.home.state_dir(job.id) / "pipe")
+    shown = site.cli("cron", "test", job.id)
+    assert "budget is used up" in shown.stdout + shown.stderr and len(site.model.requests) == 1

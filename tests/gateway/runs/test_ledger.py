@@ -214,6 +214,17 @@ def test_the_overall_cap_stops_every_agent_job_but_no_script(site, steps):
     assert [steps.run(job).status for job in (second, site.script_job("true"))] == ["skipped", "completed"]
 
 
+def test_an_unknown_price_stops_only_its_spender_until_it_is_set(site, steps):
+    site.configure("agent", max_cost_per_day=5)
+    unpriced, other = (site.job(prompt=text, deliver="telegram") for text in ("One.", "Two."))
+    spend(site, unpriced, 1000, None)
+    assert [steps.run(job).status for job in (unpriced, other)] == ["skipped", "completed"]
+    [(_, notice)] = steps.alerts()
+    assert '[prices."main/first"]' in notice and "all other" not in notice
+    site.configure("prices.Main/First", input=1, output=1)
+    assert steps.run(unpriced).status == "completed"
+
+
 def test_an_unknown_price_shows_as_unknown(site):
     known, unknown = site.job(prompt="Known."), site.job(prompt="Unknown.")
     (
