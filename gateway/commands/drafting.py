@@ -1,6 +1,7 @@
 """Options as people give them into a job's fields. Whether the job makes sense is for `vetting`."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC
@@ -131,6 +132,18 @@ def _workdir(ctx: Context, name: str, value: str | None) -> str | None:
     raise BadInput(f'The workdir "{text}" must be a full path.')
 
 
+def _script(ctx: Context, name: str, value: str | None) -> str | None:
+    """By its name within the scripts folder, which holds wherever the home is moved."""
+    if (text := _text(ctx, name, value)) and (text.startswith(("/", "~")) or ".." in text):
+        folder = Path(os.path.realpath(ctx.home.scripts))
+        path = folder / os.path.expanduser(text)  # noqa: PTH111 (Path's own can raise)
+        # The first keeps the name of a script that is a link.
+        for real in (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))):
+            if folder in real.parents:
+                return real.relative_to(folder).as_posix()
+    return text
+
+
 def _duration(ctx: Context, name: str, value: float | str | None) -> float | None:
     seconds = None if value is None or value == "" else parse_duration(value)
     if seconds == 0 and name == "timeout":
@@ -182,7 +195,8 @@ _READERS: dict[str, Callable[[Context, str, Any], Any]] = {
     "missed": _choice(Missed),
     "silence": _choice(Silence),
     "on_uncertain": _choice(OnUncertain),
-    **dict.fromkeys(["script", "model"], _text),
+    "script": _script,
+    "model": _text,
     **dict.fromkeys(["skills", "env"], _names),
     **dict.fromkeys(["deliver", "failure_deliver", "allow_targets"], _targets),
     **dict.fromkeys(["timeout", "jitter"], _duration),

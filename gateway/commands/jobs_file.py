@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
@@ -17,9 +17,9 @@ from cron.durations import exact
 from cron.errors import BadInput, did_you_mean
 from cron.ids import new_id
 from cron.job import Job
-from cron.schedule import Manual
+from cron.schedule import Manual, parse_schedule
 from gateway.commands.context import Context, storable
-from gateway.commands.drafting import MAX_ITEMS, draft
+from gateway.commands.drafting import MAX_ITEMS, about, draft
 from gateway.commands.jobs import remove
 from gateway.commands.options import JobOptions
 from gateway.commands.vetting import vet
@@ -38,8 +38,9 @@ _OPTIONS = [name for name in JobOptions.__struct_fields__ if name not in _VERBS]
 _IDENTITY = ("id", "owner", "origin")
 _LINKS = ("after", "context_from")
 _SWITCHES = ("paused", "no_agent", "continuity", "only_on_change", "allow_risky_prompt")
-_KEYS = list(dict.fromkeys(["name", "id", "schedule", "timezone", *_OPTIONS, *_IDENTITY]))
-_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Job)} | {"paused": False}
+_KEYS = list(dict.fromkeys(["name", "id", "schedule", "timezone", *_OPTIONS, "completed", *_IDENTITY]))
+_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Job)} | {"paused": False, "completed": False}
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Change(Struct):
@@ -94,6 +95,7 @@ def _entry(job: Job, index: _Index) -> Entry:
     implied = job.context_from[-1:] == (job.after,)
     values: Entry = msgspec.structs.asdict(job) | {
         "paused": job.state == "paused",
+        "completed": job.state == "completed",
         "after": job.after and index.handle(job.after),
         "context_from": tuple(map(index.handle, job.context_from[:-1] if implied else job.context_from)),
         "timeout": job.timeout and exact(job.timeout),
@@ -153,8 +155,10 @@ def _checked(table: Entry, number: int) -> Entry:
             raise BadInput(f'No key "{unknown[0]}".{did_you_mean(unknown[0], _KEYS)} Keys: {", ".join(_KEYS)}.')
         if isinstance(entry.get("schedule"), date):  # TOML reads a time without quotes as one
             entry["schedule"] = entry["schedule"].isoformat()
+        if not isinstance(entry.get("completed", False), bool):
+            raise BadInput("Write true or false.", "completed")
         try:
-            msgspec.convert({key: entry[key] for key in entry if key not in _IDENTITY}, JobOptions)
+            msgspec.convert({key: entry[key] for key in entry if key in _OPTIONS}, JobOptions)
         except msgspec.ValidationError as error:
             cause, _, key = str(error).partition(" - at `$.")
             raise BadInput(f"{cause.replace(' | null', '')}.", key.rstrip("`")) from error
@@ -263,9 +267,21 @@ def _store(ctx: Context, job: Job, entry: Entry, current: Entry | None, index: _
     job = before or job
     origin = tidy_targets(entry["origin"])[0] if "origin" in entry else job.origin
     job = replace(job, owner=entry.get("owner", job.owner), origin=origin)
-    job = replace(draft(ctx, job, _options(job, entry, current or {}), new=before is None), **fields)
+    drafter = _draft_completed if entry.get("completed") else draft
+    job = replace(drafter(ctx, job, _options(job, entry, current or {}), new=before is None), **fields)
     jobs.save(ctx.tx, job) if before else jobs.add(ctx.tx, job)
     return before, job
+
+
+def _draft_completed(ctx: Context, job: Job, options: JobOptions, *, new: bool) -> Job:
+    """Its time and its repeats are behind it, so a schedule in the past is no mistake."""
+    if isinstance(options.schedule, str) and (text := options.schedule.strip()):
+        job = draft(ctx, job, replace(options, schedule="manual", paused=True), new=new)
+        with about("schedule"):
+            job = replace(job, schedule=text, when=parse_schedule(text, job.timezone, _LONG_AGO))
+    else:
+        job = draft(ctx, job, options, new=new)
+    return replace(job, started=max(job.started, job.repeat or 0) if job.when.repeats else job.started).completed()
 
 
 def _options(job: Job, entry: Entry, current: Entry) -> JobOptions:

@@ -13,6 +13,7 @@ from gateway.access import beyond_member, role_of, toolsets_of
 from gateway.agent.models import NO_MODEL, resolve_model
 from gateway.commands.context import Context
 from gateway.commands.drafting import about
+from gateway.config import looks_like_key
 from gateway.delivery.directory import Directory
 from gateway.secrets import OWN
 from gateway.store import jobs
@@ -77,6 +78,8 @@ def _check_shape(ctx: Context, job: Job, changed: set[str]) -> None:
             raise BadInput(f"--jitter must be shorter than the {exact(gap)} between slots.", "jitter")
     if job.no_agent and changed & {"no_agent", "prompt", "skills", "model"} and (job.prompt or job.skills or job.model):
         ctx.warnings.append("With --no-agent no model runs, so the prompt, skills and model are not used.")
+    if "failure_deliver" in changed and job.failure_deliver == ("local",):
+        ctx.warnings.append("With --failure-deliver local no alert is sent: a failure shows only in the job's records.")
     if "repeat" in changed and job.used_up:
         ctx.warnings.append(
             f"--repeat counts from the job's first run, and it has had {job.started}, so it is completed."
@@ -105,7 +108,7 @@ def _check_host(ctx: Context, job: Job, changed: set[str]) -> None:
             if missing := [each for each in skill.required_env if each not in job.env]:
                 ctx.warnings.append(f"The skill {skill.name} needs {', '.join(missing)}. Pass each with --env NAME.")
     for name in job.env if "env" in changed else ():
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or looks_like_key(name):
             raise BadInput(f"--env takes a variable's name alone. Put its value in {home.path / '.env'}.", "env")
         if name in OWN:
             raise BadInput(

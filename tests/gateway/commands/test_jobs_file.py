@@ -207,3 +207,17 @@ def test_a_file_from_windows_with_other_spellings_means_the_same(site):
 def test_a_run_may_not_apply(site):
     with pytest.raises(Forbidden):
         apply(site, table("a"), Actor(in_run=True))
+
+
+def test_a_completed_job_arrives_completed_in_another_home(site, still_clock):
+    text = table("tea", schedule="in 30m") + table("cake", schedule="2030-03-04 13:00")
+    apply(site, text + table("jam", "repeat = 2", schedule="every 1h"))
+    site.call(lambda ctx: [jobs.save(ctx.tx, job.counted().counted().completed()) for job in jobs.listing(ctx.tx)])
+    still_clock.advance(days=1)
+    text = exported(site, completed=True)
+    with Site(site.root / "other") as other:
+        assert apply(other, text) == ["added"] * 3 and apply(other, text) == ["unchanged"] * 3
+        assert [(job.state, job.next_run_at) for job in stored(other)] == [("completed", None)] * 3
+        assert exported(other, completed=True) == text
+        apply(other, table("jam", "repeat = 3", schedule="every 1h") + table("tea", schedule="in 1h"))
+        assert {job.name for job in stored(other) if job.next_run_at} == {"jam", "tea"}
