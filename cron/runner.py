@@ -88,7 +88,7 @@ def _failure(name: str, finished: Finished, timeout: float) -> str:
 async def _ask(
     job: Job, run: Run, inputs: Inputs, place: Place, agent: Agent, script: Outcome | None, deadline: float | None
 ) -> Outcome:
-    project = project_context(Path(job.workdir)) if job.workdir else None
+    project = project_context(Path(job.workdir), place.scripts.parent) if job.workdir else None
     skills = [load_skill(place.skills, name) for name in job.skills]
     prompt = build_prompt(job, run, clock.now(), inputs, project, skills, script.output if script else None)
     try:
