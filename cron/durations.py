@@ -24,7 +24,7 @@ _TERMS = re.compile(rf"{_TERM}(?:,? ?{_TERM}){{0,5}}")
 
 def read_duration(text: str) -> float | None:
     """The seconds in "90s", "1h30m" or "2 hours and 5 minutes"; None for any other text."""
-    text = " ".join(word for word in text.lower().split() if word != "and")
+    text = re.sub(r" and (?=\d)", " ", " ".join(text.lower().split()))
     if not _TERMS.fullmatch(text):
         return None
     terms = re.findall(_TERM, text)

@@ -13,7 +13,9 @@ def test_durations_as_people_write_them(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "soon", "-5m", "5 months", "1.2.3", "nan", float("inf"), "999999999999w"])
+@pytest.mark.parametrize(
+    "text", ["", "soon", "-5m", "5 months", "1 hour and", "1.2.3", "nan", float("inf"), "999999999999w"]
+)
 def test_anything_else_is_refused(text):
     with pytest.raises(BadInput, match="not a duration"):
         parse_duration(text)
