@@ -1,7 +1,7 @@
 """Failures of one job with one cause are one incident: one alert, then spaced reminders."""
 
-import hashlib
 import re
+import zlib
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -48,7 +48,7 @@ class Incident(Struct, frozen=True, kw_only=True):
 def cause_of(error: str) -> str:
     """The same for errors that differ only in numbers, times and ids."""
     shape = re.sub(r"#[#\s]*", "#", _VARYING.sub("#", " ".join(error.lower().split())))
-    return hashlib.sha256(shape.encode()).hexdigest()[:16]
+    return f"{zlib.crc32(shape.encode()):08x}"
 
 
 def note_failure(known: Incident | None, job_id: str, error: str, now: datetime) -> tuple[Incident, bool]:

@@ -11,9 +11,7 @@ from cron.job import Job, JobState
 from cron.schedule import Manual, parse_instant, parse_schedule, upcoming
 from cron.zones import find_zone
 from gateway.commands.context import Context, page, storable
-from gateway.commands.drafting import draft
 from gateway.commands.options import JobOptions
-from gateway.commands.vetting import check_rights, vet
 from gateway.commands.views import JobView, job_view
 from gateway.delivery.directory import Directory
 from gateway.store import jobs, runs
@@ -50,7 +48,7 @@ def create(ctx: Context, options: JobOptions) -> JobView:
         origin=ctx.actor.origin,
         deliver=("origin",) if ctx.actor.origin else ("local",),
     )
-    job = vet(ctx, draft(ctx, blank, options, new=True), None)
+    job = _revised(ctx, blank, options, new=True)
     jobs.add(ctx.tx, job)
     return job_view(ctx.tx, ctx.home, job)
 
@@ -60,7 +58,7 @@ def edit(ctx: Context, handle: str, options: JobOptions) -> JobView:
     before = ctx.job(handle, lock=True)
     if options == JobOptions():
         raise BadInput("Nothing to change. Give an option, such as --schedule or --prompt.")
-    return _saved(ctx, vet(ctx, draft(ctx, before, options, new=False), before))
+    return _saved(ctx, _revised(ctx, before, options, new=False))
 
 
 def pause(ctx: Context, handle: str) -> JobView:
@@ -72,6 +70,8 @@ def pause(ctx: Context, handle: str) -> JobView:
 
 
 def resume(ctx: Context, handle: str) -> JobView:
+    from gateway.commands.vetting import check_rights
+
     ctx.require_person()
     job = before = ctx.job(handle, lock=True)
     if job.state != "scheduled":
@@ -161,6 +161,13 @@ def preview(schedule: str, zone: str, now: datetime, after: str | None = None, c
     when = parse_schedule(schedule, place.key, start)
     times = [time.astimezone(place) for time in upcoming(when, start, place.key, count)]
     return Preview(when.describe(place.key), when.repeats, times, place.key)
+
+
+def _revised(ctx: Context, job: Job, options: JobOptions, *, new: bool) -> Job:
+    from gateway.commands.drafting import draft
+    from gateway.commands.vetting import vet
+
+    return vet(ctx, draft(ctx, job, options, new=new), None if new else job)
 
 
 def _saved(ctx: Context, job: Job) -> JobView:

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
-import orjson
 from msgspec import Struct
 
 from cron.job import Job, JobState, Missed, OnUncertain, Silence
@@ -155,5 +154,7 @@ def _view(kind: type[V], record: Struct, **differing: Any) -> V:
 
 
 def as_json(value: Any, *, indent: bool = False) -> bytes:
+    import orjson
+
     plain = msgspec.to_builtins(value, builtin_types=[datetime])
     return orjson.dumps(plain, option=orjson.OPT_INDENT_2 if indent else 0)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 
 from cron import clock
 from cron.job import Job
@@ -46,7 +46,7 @@ def audit_text(job: Job | None, run: Run, prompt: str | None, transcript: list[d
 
 def transcript_text(transcript: list[dict[str, Any]]) -> str:
     return "\n\n".join(
-        f"{number}. {call['tool']} {orjson.dumps(call['arguments']).decode()} ({call['seconds']:.1f}s)\n"
+        f"{number}. {call['tool']} {msgspec.json.encode(call['arguments']).decode()} ({call['seconds']:.1f}s)\n"
         + "\n".join(f"    {line}" for line in call["result"].splitlines())
         for number, call in enumerate(transcript, 1)
     )
