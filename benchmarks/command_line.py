@@ -1,5 +1,6 @@
 """How long a command takes, with few jobs and with many."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -10,6 +11,7 @@ from gateway.commands import jobs
 from tests.support.site import PROGRAM, Site
 
 ROUNDS = 21
+FLOOR = [sys.executable, "-c", "import apsw, click, msgspec, tomllib, zoneinfo"]
 CREATE = ["cron", "create", "0 9 * * 1-5", "--no-agent", "--script", "echo.sh"]
 
 
@@ -24,9 +26,10 @@ def small(hermes: Hermes | None) -> Iterator[Figure]:
             return hermes.time(home, arguments)
 
         for arguments, limit in ((["cron", "list"], 150), (CREATE, None)):
-            contenders = [partial(_time, site, arguments), *([partial(on_hermes, arguments)] if hermes else [])]
-            ours, *other = medians(ROUNDS, *contenders)
+            contenders = [partial(_time, site, arguments), lambda: timed(FLOOR, site.env)[0]]
+            ours, floor, *other = medians(ROUNDS, *contenders, *([partial(on_hermes, arguments)] if hermes else []))
             yield Figure(f"cron {arguments[1]}, ten jobs stored", 1000 * ours, "ms", at_most=limit)
+            yield Figure("  against Python importing its libraries and no more", ours / floor, "times")
             if other:
                 yield Figure("  on Hermes", 1000 * other[0], "ms")
                 yield Figure("  Tickpost is faster by", other[0] / ours, "times", at_least=4)

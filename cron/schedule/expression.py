@@ -6,8 +6,9 @@ two restricted day fields differently from Debian, and no zone, because it fires
 
 import functools
 import re
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+
+from msgspec import Struct
 
 from cron.errors import BadInput, did_you_mean
 from cron.schedule.wording import MONTHS, WEEKDAYS, clock_times, listed, spans
@@ -25,8 +26,7 @@ _LAST = 0
 _ORDINALS = ("last", "first", "second", "third", "fourth", "fifth")
 
 
-@dataclass(frozen=True)
-class _Field:
+class _Field(Struct, frozen=True):
     title: str
     low: int
     high: int
@@ -78,8 +78,7 @@ _MONTH = _Field("month", 1, 12, MONTHS)
 _WEEKDAY = _Field("day-of-week", 0, 7, WEEKDAYS)
 
 
-@dataclass(frozen=True)
-class Expression:
+class Expression(Struct, frozen=True, dict=True):
     minutes: frozenset[int]
     hours: frozenset[int]
     days: frozenset[int]

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Sequence
 
 import click
-from rich.cells import cell_len, set_cell_size
 
 from gateway.cli.kit import printable
 
@@ -27,7 +26,7 @@ def print_table(
 ) -> None:
     """The `shrink` columns give way, widest first. The `status` columns are coloured by their first word."""
     cells = [[" ".join(printable(cell[:300]).split()) or "-" for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(header, *cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(header, *cells, strict=True)]
     excess = sum(widths) + len(GAP) * (len(widths) - 1) - shutil.get_terminal_size().columns
     giving = [index for index, name in enumerate(header) if name in shrink]
     while excess > 0 and giving and widths[widest := max(giving, key=widths.__getitem__)] > NARROWEST:
@@ -42,9 +41,23 @@ def print_table(
 
 
 def _fit(cell: str, width: int, coloured: bool) -> str:
-    text = cell if cell_len(cell) <= width else set_cell_size(cell, width - 1).rstrip() + "…"
+    text = cell if _width(cell) <= width else _cut(cell, width)
     colour = _COLOURS.get(text.split()[0].rstrip(",")) if coloured else None
-    return (click.style(text, fg=colour) if colour else text) + " " * (width - cell_len(text))
+    return (click.style(text, fg=colour) if colour else text) + " " * (width - _width(text))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _cut(text: str, width: int) -> str:
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, width - 1).rstrip() + "…"
 
 
 def print_fields(fields: Sequence[tuple[str, object]]) -> None:

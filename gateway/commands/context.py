@@ -1,7 +1,8 @@
 """Who asks, and what they may reach."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from cron.errors import BadInput, Forbidden, NotFound, did_you_mean
 from cron.job import Job
@@ -13,8 +14,7 @@ from gateway.store.tx import Tx
 MAX_PAGE = 10_000
 
 
-@dataclass(frozen=True)
-class Actor:
+class Actor(Struct, frozen=True):
     """The default is the operator: whoever has the command line, the API's token or the dashboard."""
 
     role: Role = "admin"
@@ -25,12 +25,11 @@ class Actor:
     in_run: bool = False  # a script or an agent's terminal, rather than a person
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     tx: Tx
     home: Home
     actor: Actor = Actor()
-    warnings: list[str] = field(default_factory=list)  # for the front end to show beside the result
+    warnings: list[str] = []  # for the front end to show beside the result
 
     @property
     def only_of(self) -> str | None:

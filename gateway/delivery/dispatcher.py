@@ -91,23 +91,27 @@ class Dispatcher:
 
     async def _carry(self, claim: Claim) -> None:
         """The call, and after a transient failure the first few tries again, each on record."""
-        held: Delivery | None = None
-
-        async def one_try() -> Delivery | None:
-            nonlocal held
-            mine = await self._store.write(partial(_begin_again, held)) if held else claim
-            held = await self._call_and_record(mine) if mine else None
-            return held
-
         try:
-            await AsyncRetrying(
-                retry=retry_if_result(lambda delivery: delivery is not None and delivery.status == "sending"),
-                wait=wait_exponential_jitter(multiplier=0.5, jitter=0.25),
-                stop=stop_after_attempt(QUICK_TRIES),
-            )(one_try)
+            if _is_kept(kept := await self._call_and_record(claim)):
+                await self._try_again(kept)
         finally:
             self._busy[claim.post.target.platform] -= 1
             self._store.wake("outbox")
+
+    async def _try_again(self, kept: Delivery | None) -> None:
+        """Built only after a failure, since it costs as much as a send's own commits."""
+        first = [kept]  # its result is in already
+
+        async def one_try() -> Delivery | None:
+            nonlocal kept
+            if first:
+                return first.pop()
+            claim = await self._store.write(partial(_begin_again, kept)) if kept else None
+            kept = await self._call_and_record(claim) if claim else None
+            return kept
+
+        wait = wait_exponential_jitter(multiplier=0.5, jitter=0.25)
+        await AsyncRetrying(retry=retry_if_result(_is_kept), wait=wait, stop=stop_after_attempt(QUICK_TRIES))(one_try)
 
     async def _call_and_record(self, claim: Claim) -> Delivery | None:
         sender, result = self._senders[claim.post.target.platform], await self._call(claim)
@@ -124,6 +128,10 @@ class Dispatcher:
             log.exception("sender failed", delivery=claim.delivery.id)
             reason = f"The sender failed: {error!r}"
             return Transient(reason) if doubt else Uncertain(reason)
+
+
+def _is_kept(delivery: Delivery | None) -> bool:
+    return delivery is not None and delivery.status == "sending"
 
 
 def _begin_again(delivery: Delivery, tx: Tx) -> Claim | None:
