@@ -1,12 +1,12 @@
 """`cron export` and `cron apply`."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from gateway.cli.kit import example, json_option, printable, say, show_json
 from gateway.cli.session import Session
@@ -44,7 +44,7 @@ def apply(file: Path, dry_run: bool, prune: bool, as_json: bool) -> None:
     entries = jobs_file.read(file)
     session = Session()
     if file.is_file():
-        session.actor = dataclasses.replace(session.actor, cwd=file.resolve().parent)
+        session.actor = replace(session.actor, cwd=file.resolve().parent)
     changes = session.write(lambda ctx: jobs_file.apply(ctx, entries, prune=prune, dry_run=dry_run))
     if as_json:
         show_json(changes)

@@ -40,10 +40,13 @@ def send(text: str, targets: tuple[str, ...], key: str | None, markdown: bool, a
 
     Exit 0 means that it arrived or is safely queued. Inside a job's script it counts as that run's send_message.
     """
-    to = ",".join(targets)
     text = _read_input() if text == "-" else os.fsencode(text).decode(errors="replace")
     if len(text) > MAX_TEXT:
         raise BadInput(f"The message is over the limit of {MAX_TEXT:,} characters. Attach it with a line MEDIA:PATH.")
+    send_and_report(text, ",".join(targets), key, markdown, as_json)
+
+
+def send_and_report(text: str, to: str, key: str | None = None, markdown: bool = False, as_json: bool = False) -> None:
     found = _send_from_run(text, to, key, markdown)
     in_run = found is not None
     found = found or _send(Session(), text, to, key, markdown)

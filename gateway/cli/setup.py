@@ -75,7 +75,7 @@ def setup(
         test = bool(changed) and not running
         test = click.confirm(f"Send a test message to {' and '.join(chats)}?", default=test) if asking else test
     if test:
-        from gateway.cli.send import send
+        from gateway.cli.send import send_and_report
 
-        click.get_current_context().invoke(send, text=TEST_MESSAGE, to=",".join(chats))
+        send_and_report(TEST_MESSAGE, ",".join(chats))
     say("Next: tickpost doctor" if running else "Next: tickpost gateway install, or `tickpost gateway` to run it here.")
