@@ -16,7 +16,7 @@ from gateway.store.tx import TOPICS, Row, StoreError
 
 FILE_NAME = "tickpost.db"
 BUSY_MS = 10_000
-WATCH_SECONDS = 0.1
+WATCH_SECONDS = 0.2  # the looks are most of what an idle gateway costs
 
 _MENDS: list[tuple[type[apsw.Error] | tuple[type[apsw.Error], ...], str]] = [
     (apsw.BusyError, "is locked by another program. Close that program, or try again"),
