@@ -75,6 +75,12 @@ def test_a_newcomer_is_led_from_nothing_to_a_test_message(site):
     assert len(telegram.pending) == 2
 
 
+def test_a_home_made_by_hand_gets_its_scripts_folder(site):
+    (site.path / "scripts").rmdir()
+    assert site.cli("setup", "--tz", "UTC").returncode == 0
+    assert (site.path / "scripts").is_dir()
+
+
 def test_unattended_it_saves_nothing_until_the_token_is_right(site):
     token = site.telegram.TOKEN
     del site.env["TELEGRAM_BOT_TOKEN"]

@@ -121,6 +121,7 @@ class Setup:
     def save(self) -> list[str]:
         """Gives the names of the files that changed."""
         changed, dotenv, config = [], self.path / ".env", self.path / "config.toml"
+        (self.path / "scripts").mkdir(exist_ok=True)  # a home made by hand, or mounted, has none
         if new := {name: value for name, value in self._secrets.items() if value != self.saved.get(name)}:
             files.write(dotenv, files.with_variables(files.read(dotenv), new), 0o600)
             self.saved |= new
