@@ -11,6 +11,7 @@ _ALONE = re.compile(r"[\W_]*silent[\W_]*", re.IGNORECASE)
 _ANYWHERE = re.compile(r"\[silent\]", re.IGNORECASE)
 _AT_START = re.compile(rf"{_MARKER}(?:[.:,!]|[ ]+[-–—](?=\s))?\s*", re.IGNORECASE)
 _AT_END = re.compile(rf"(?:(?<!\S){_MARKER}|\[ ?silent ?\])[.!]?\Z", re.IGNORECASE)
+_BLANK = re.compile(r"(?:\s|\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B)*+")  # a colour reset shows nothing
 
 
 def is_marker(text: str) -> bool:
@@ -30,7 +31,7 @@ def judge_reply(reply: str, silence: Silence) -> Outcome:
 
 
 def judge_script(output: str, silence: Silence) -> Outcome:
-    if not output.strip():
+    if _BLANK.fullmatch(output):
         return Outcome("completed", output, silent="empty")
     if silence != "never" and "[" in output and is_marker(output.strip()):
         return Outcome("completed", output, silent="marker")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from adapters.colours import without_colours
 from adapters.contract import MAX_PARTS, NOTE_ROOM, Button, Message, Part, Rendered
 from adapters.slack.escape import FENCED, disarm, escape_markdown, escape_text
 from adapters.split import split_markdown, split_text
@@ -29,13 +30,13 @@ _COLUMNS = re.compile(r"^(?:.*\S)?(?:\t| {2}) *\S", re.MULTILINE)
 
 
 def render(message: Message) -> Rendered:
-    rows = _button_rows(message.buttons)
+    rows, text = _button_rows(message.buttons), without_colours(message.text)
     if message.markdown:
         # Each heading, rule and table becomes a block, and so does the text after it. Three more: lead, note, label.
         most = (MAX_BLOCKS - 3 - len(rows)) // 2
-        pieces = split_markdown(_VOID.sub("\n\n", message.text), lambda piece: _markdown_fits(piece, most))
+        pieces = split_markdown(_VOID.sub("\n\n", text), lambda piece: _markdown_fits(piece, most))
     else:
-        pieces = split_text(message.text, _literal_fits)
+        pieces = split_text(text, _literal_fits)
     texts = list(islice(filter(str.strip, pieces), MAX_PARTS + 1))
     abridged = len(texts) > MAX_PARTS
     style = {"style": "markdown" if message.markdown else "literal"}

@@ -28,11 +28,14 @@ GOOD_URL = re.compile(r"https?://([\w-]{1,63}\.)+\w{1,63}(:[1-5]?\d{1,4})?([/?#]
 LANGUAGE = re.compile(r"[\w+#.-]{0,32}")
 LABEL = re.compile(rb"\[([^\[\]\n]+)\](:?)")
 BOLD = re.compile(rb"\*\*([^*\s][^*\n]*)(?<! )\*\*")
+INSIDE_A_WORD = re.compile(rb"(?<=[A-Za-z0-9/=])[*_]")
+EXTENSION = re.compile(rb"(?<=_)\.[a-z]")
 END_OF_LINE: Event = ({"End": "Paragraph"}, {})
 
 CONFIG = RenderConfig.isolated()
 CONFIG.cite_expandable = False
 CONFIG.markdown_symbol.unordered_list_item = "•"
+CONFIG.markdown_symbol.task_uncompleted = "☐"
 for level in range(1, 7):
     setattr(CONFIG.markdown_symbol, f"heading_level_{level}", "")
 
@@ -109,8 +112,8 @@ def _mend(source: bytes, events: list[Event]) -> bytes:
 
 
 def _guarded(events: Iterable[Event], source: bytes) -> Iterator[Event]:
-    closers: list[list[Event]] = []  # for each open link or strikethrough, what stands for its end
-    in_table = False
+    closers: list[list[Event]] = []  # for each open link or style, what stands for its end
+    in_table, style_ended = False, -2
     for event, where in events:
         match _name(event):
             case ("Text" | "Html" | "InlineHtml") as kind, _:
@@ -127,12 +130,22 @@ def _guarded(events: Iterable[Event], source: bytes) -> Iterator[Event]:
                 doubled = source.startswith(b"~~", where["start"])  # one tilde means "about", or a home folder
                 yield (event, where) if doubled else _text("~")
                 closers.append([({"End": "Strikethrough"}, {}) if doubled else _text("~")])
+            case "Start", ("Emphasis" | "Strong") as tag:
+                start, end = where["start"], where["end"]
+                # A path, a glob or a sum keeps its marks; "**yes**/**no**" is none of them.
+                if (INSIDE_A_WORD.match(source, start) and start != style_ended + 1) or EXTENSION.match(source, end):
+                    yield (marks := _text(chr(source[start]) * (1 + (tag == "Strong"))))
+                    closers.append([marks])
+                else:
+                    yield event, where
+                    closers.append([({"End": tag}, where)])
+                    style_ended = end
             case "Start", ("Link" | "Image") as tag:
                 written = source[where["start"] : where["end"]]
                 opening, closing = _link(event["Start"][tag], written, clickable=not in_table)
                 yield from opening
                 closers.append(closing)
-            case "End", "Link" | "Image" | "Strikethrough":
+            case "End", "Link" | "Image" | "Strikethrough" | "Emphasis" | "Strong":
                 yield from closers.pop()
             case kind, "Table":
                 in_table = kind == "Start"

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from adapters.colours import without_colours
+
 JOINER = "\u2060"  # invisible, and no part of a word
 VERBATIM = ("code", "pre")  # Telegram detects nothing inside these
 
-COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 LINE_ENDS = re.compile(r"\r{1,2}\n|[\r\v\f\x85\u2028\u2029]")
 STAND_INS: dict[int, int | None] = {
     **{code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"},  # ␀, ␛ and the like
@@ -86,7 +87,7 @@ def is_blank(text: str) -> bool:
 
 def printable(text: str) -> str:
     """Line ends as a terminal shows them, no colour codes, and a visible sign for other control characters."""
-    return SURROGATES.sub("\ufffd", LINE_ENDS.sub("\n", COLOURS.sub("", text)).translate(STAND_INS))
+    return SURROGATES.sub("\ufffd", LINE_ENDS.sub("\n", without_colours(text)).translate(STAND_INS))
 
 
 def disarm(styled: Styled) -> Styled:

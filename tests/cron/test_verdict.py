@@ -54,3 +54,7 @@ def test_never_sends_even_the_marker():
 def test_for_a_script_the_marker_counts_only_as_the_whole_output(output, silent):
     outcome = judge_script(output, "contains")
     assert (outcome.silent, outcome.output) == (silent, output)
+
+
+def test_a_script_that_only_resets_the_colours_is_silent():
+    assert [judge_script(output, "alone").silent for output in ("\x1b(B\x1b[m\n", "\x1b[31m!")] == ["empty", None]

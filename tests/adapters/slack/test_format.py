@@ -118,3 +118,8 @@ def test_huge_text_is_abridged_to_its_opening(markdown):
     rendered = render(Message("start " + "a line of text\n" * 70_000, markdown, label="job"))
     [part] = rendered.parts
     assert rendered.abridged and part.text.startswith("start ") and seen(body(part, None)).endswith("\njob")
+
+
+@pytest.mark.parametrize("markdown", [True, False])
+def test_colour_codes_are_left_out(markdown):
+    assert shown("\x1b[32mOK\x1b(B\x1b[m all fine", markdown=markdown) == "OK all fine"

@@ -180,3 +180,26 @@ def test_literal_text_and_listening_load_no_heavy_extras():
         "print([n for n in ('telegramify_markdown', 'telegram.ext', 'httpcore', 'pygments') if n in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[3], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "See https://example.com/pkg/__init__.py",
+        "https://example.com/_next/a_ and https://example.com/?q=_a_",
+        "tests/*_test.py, docs/*.md",
+        "src/**/*.py and lib/**/*.js",
+        "Changed __init__.py",
+        "2*3*4 and 2**10**2",
+    ],
+)
+def test_a_path_or_a_sum_keeps_its_marks(text):
+    assert (shown(text), styles(text)) == (text, [])
+
+
+def test_emphasis_beside_a_slash_is_still_emphasis():
+    assert styles("**yes**/**no**, *and/or*.") == [("bold", "yes"), ("bold", "no"), ("italic", "and/or")]
+
+
+def test_an_open_task_is_not_ticked():
+    assert shown("- [ ] todo\n- [x] done").split() == ["☐", "todo", "✅", "done"]
