@@ -16,6 +16,7 @@ MAX_FILES = 10
 MAX_FILE_BYTES = 50_000_000  # in all; Telegram takes no larger file
 
 _MEDIA = re.compile(r"^[ \t]*`?MEDIA:[ \t]*(\S[^\r\n]*)(?:\r?\n|\Z)", re.MULTILINE)
+_LIKE_A_PATH = re.compile(r"[/~.].*|\S*/\S*|.*\S\.[A-Za-z]\w{0,4}")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def compose(home: Home, text: str, shelf: Shelf, *, markdown: bool) -> Draft:
         return Draft(home.secrets.redact(text), markdown)
     files: dict[str, bytes] = {}
     refusals = []
-    named = list(dict.fromkeys(path.strip().strip("`\"'") for path in _MEDIA.findall(text)))
+    named = list(dict.fromkeys(filter(None, (_path_in(line, shelf) for line in _MEDIA.finditer(text)))))
     for path in named[:MAX_FILES]:
         try:
             data = _read(home, path, shelf, MAX_FILE_BYTES - sum(map(len, files.values())))
@@ -66,10 +67,17 @@ def compose(home: Home, text: str, shelf: Shelf, *, markdown: bool) -> Draft:
             refusals.append(f"{path[:300]} was not attached: {refusal}.")
     if len(named) > MAX_FILES:
         refusals.append(f"{len(named) - MAX_FILES} more were not attached: a message takes {MAX_FILES} files.")
-    words = _MEDIA.sub("", text)
+    words = _MEDIA.sub(lambda line: "" if _path_in(line, shelf) else line[0], text)
     return Draft(
         home.secrets.redact(words), markdown, tuple(files.items()), home.secrets.redact(" ".join(refusals)) or None
     )
+
+
+def _path_in(line: re.Match[str], shelf: Shelf) -> str | None:
+    """None for a line of prose, such as "MEDIA: 42 GB free"."""
+    path = line[1].strip().strip("`\"'")
+    is_prose = "MEDIA:" + line[1] not in line[0] and not _LIKE_A_PATH.fullmatch(path)
+    return None if is_prose and not os.path.lexists(shelf.base / path) else path
 
 
 def free_name(name: str, taken: Sequence[str]) -> str:

@@ -60,3 +60,11 @@ def test_a_refused_file_is_named_and_the_text_still_goes(site, draft, monkeypatc
 
 def test_secrets_are_masked(draft):
     assert draft("it is periwinkle-4471").text == "it is [redacted]"
+
+
+def test_a_line_of_prose_that_starts_like_an_attachment_stays_text(site, draft):
+    (site.root / "read me").write_text("1")
+    prose = "MEDIA: 42 GB free\nMEDIA: coverage was good.\nMEDIA: 4.2\n"
+    made = draft(f"{prose}MEDIA: read me\nMEDIA: gone.png")
+    assert (made.text, made.files) == (prose, (("read me", b"1"),))
+    assert made.left_out.startswith("gone.png was not attached")
