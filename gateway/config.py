@@ -1,5 +1,6 @@
 """The settings in `config.toml`, with their defaults. `config.example.toml` explains each."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -118,6 +119,11 @@ class DeliverySettings(Table, frozen=True):
     pacing: bool = True
     max_sends_per_run: Count = 20
     attach_from: list[str] = []
+
+    def __post_init__(self) -> None:
+        for folder in self.attach_from:
+            if "\0" in folder or os.path.expanduser(folder).startswith("~"):  # noqa: PTH111 (Path's own raises)
+                raise ValueError(f'attach_from holds "{folder}", which is no folder. A home folder is written ~/NAME')
 
 
 class ChatSettings(Table, frozen=True):

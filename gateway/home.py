@@ -25,7 +25,7 @@ class Home(Struct, frozen=True, dict=True):
 
     @staticmethod
     def locate(environ: Mapping[str, str] = os.environ) -> Path:
-        return Path(environ.get("TICKPOST_HOME") or "~/.tickpost").expanduser().resolve()
+        return Path(os.path.expanduser(environ.get("TICKPOST_HOME") or "~/.tickpost")).resolve()  # noqa: PTH111 (never raises)
 
     @classmethod
     def load(cls, environ: Mapping[str, str] = os.environ) -> "Home":

@@ -130,3 +130,8 @@ def test_a_key_in_place_of_its_variables_name_is_refused_unquoted(load, table, k
     assert key[4:] not in str(refused.value)
     for name in ("AZURE_OPENAI_GPT4O_PRODUCTION_API_KEY_2", "groq_key", "MyCompanyOpenAiKey2"):
         assert load(table.format(name)) != Settings()
+
+
+def test_a_folder_of_no_known_user_is_refused_by_its_key(load):
+    with pytest.raises(BadInput, match=r"delivery.*attach_from.*~reports"):
+        load('[delivery]\nattach_from = ["~reports"]')

@@ -1,6 +1,7 @@
 """A Hermes home, read as leniently as Hermes reads it."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,7 +98,7 @@ def names(value: Names) -> list[str]:
 
 
 def read_source(folder: Path, home: Path) -> Source:
-    folder = folder.expanduser().resolve()
+    folder = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (never raises)
     jobs, config = folder / "cron" / "jobs.json", folder / "config.yaml"
     if not jobs.is_file() and not config.is_file():
         raise BadInput(f"{folder} has no cron/jobs.json and no config.yaml. Name a Hermes home, such as ~/.hermes.")
