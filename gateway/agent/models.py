@@ -43,7 +43,7 @@ def resolve_model(settings: Settings, name: str) -> ModelAddress:
         raise BadInput(f'The model "{name}" is not of the form PROVIDER/MODEL. {listed}', "model")
     provider = written if written in settings.providers else known.get(written.lower())
     if provider is None:
-        mend = f"To add one, write a [providers.{written}] table in config.toml."
+        mend = f"To add one, write a [providers.{written}] table in config.toml, and restart the gateway."
         raise BadInput(f'No provider "{written}".{did_you_mean(written, known)} {listed} {mend}', "model")
 
     own, usual = settings.providers.get(provider, Provider()), BUILT_IN.get(provider.lower(), Provider())

@@ -15,6 +15,7 @@ from gateway.runs.archivist import Archivist
 from gateway.runs.crew import Crew
 from gateway.runs.executor import Executor
 from gateway.runs.presence import Presence
+from gateway.runs.recovery import DIED
 from gateway.runs.relay import Relay
 from gateway.store.service import Store
 from gateway.store.tx import StoreError
@@ -78,9 +79,9 @@ async def briefly(work: Awaitable[object], seconds: float = LAST_COMMITS) -> Non
         await asyncio.wait_for(work, seconds)
 
 
-async def wind_down(engine: Engine) -> None:
+async def wind_down(engine: Engine, why: str = DIED) -> None:
     """Ends the runs that are left, lets sends in flight be recorded, and writes the last audit files."""
-    await engine.executor.give_up(LAST_COMMITS)
+    await engine.executor.give_up(LAST_COMMITS, why)
     await briefly(asyncio.shield(engine.dispatcher.dispatch()))  # what the last runs had to say
     timeout = engine.home.settings.delivery.send_timeout
     await briefly(engine.dispatcher.drain(timeout + 1), timeout + LAST_COMMITS)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 WORTH_WAITING = timedelta(seconds=4)  # for a chat's pace or a read-back; a longer wait is the next gateway's
 LONGEST_FLUSH = 60.0
+INTERRUPTED = "The command that ran it was interrupted, so its result is unknown. It is not run again by itself."
 
 
 def do(home: Home, errand: Callable[[Engine], Awaitable[T]], *, sends: bool = True) -> T:
@@ -29,7 +30,7 @@ def do(home: Home, errand: Callable[[Engine], Awaitable[T]], *, sends: bool = Tr
                 return await errand(engine)
             finally:
                 if sends:
-                    await wind_down(engine)
+                    await wind_down(engine, INTERRUPTED)
 
     start_logging(home.settings.log, home.secrets, only_faults=True)
     return asyncio.run(_stoppable(main()))

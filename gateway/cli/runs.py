@@ -168,7 +168,8 @@ def output(job: str, run_id: str | None, transcript: bool, as_json: bool) -> Non
     if found.status != "completed":
         warn(f"This run's status is {found.status}. {found.error or ''}")
     elif found.silent:
-        click.echo(f"This run was silent ({found.silent}), so nothing was sent.", err=True)
+        sent = "but sent messages on the way" if found.deliveries and found.deliveries[0].source != "alert" else None
+        click.echo(f"This run was silent ({found.silent}), {sent or 'so no report was sent'}.", err=True)
     return None
 
 

@@ -1,5 +1,6 @@
 """Who asks, and what they may reach."""
 
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ class Actor(Struct, frozen=True):
     origin: str | None = None  # the chat and thread where they are
     zone: str | None = None
     cwd: Path | None = None  # what their relative paths mean
+    asked_at: datetime | None = None  # what "in 30m" counts from, for a message that was read late
     in_run: bool = False  # a script or an agent's terminal, rather than a person
 
 
@@ -61,6 +63,7 @@ class Context(Struct, frozen=True):
         if job and self.sees(job.owner):
             return job
         found = jobs.named(self.tx, handle, self.only_of)
+        found = [each for each in found if each.state != "completed"] or found  # yesterday's reminder frees its name
         if len(found) > 1:
             candidates = "; ".join(f"{each.id} ({each.schedule}, {each.state})" for each in found)
             raise BadInput(f'Several jobs are named "{handle}". Use an id: {candidates}.', "job")

@@ -6,10 +6,11 @@ from msgspec.structs import asdict
 
 from cron.errors import BadInput, NotFound
 from gateway.commands.context import Context, page, storable
+from gateway.commands.drafting import about
 from gateway.commands.views import DeliveryView, delivery_view
 from gateway.delivery import outbox
 from gateway.delivery.compose import Draft
-from gateway.delivery.directory import Directory
+from gateway.delivery.directory import Directory, UnknownName
 from gateway.delivery.keys import once
 from gateway.delivery.outbox import Letterhead
 from gateway.delivery.targets import parse_target, tidy_targets
@@ -47,9 +48,12 @@ def send(ctx: Context, to: str | list[str], draft: Draft, key: str | None = None
     found = once(ctx.tx, key, queue)
     places = {directory.follow(parse_target(each.target)) for each in found}
     if found[0].message.text != draft.text:
-        ctx.warnings.append(f'The key "{key}" has already sent another text. This one was not sent.')
+        ctx.warnings.append(f'The key "{key}" was already used for another text. This one was not sent.')
     elif places != set(directory.resolve(written)):
-        ctx.warnings.append(f'The key "{key}" has already sent this to {found[0].target}. It was not sent again.')
+        ctx.warnings.append(f'The key "{key}" was already used for {found[0].target}. This was not sent again.')
+    for each in found:
+        if each.status in deliveries.LOST and key:
+            ctx.warnings.append(f"A key sends once. To try it again: tickpost deliveries retry {each.id}")
     return [delivery_view(each) for each in found]
 
 
@@ -59,13 +63,21 @@ def listing(
     job: str | None = None,
     status: Status | None = None,
     target: str | None = None,
+    replies: bool = True,
     limit: int = 50,
     offset: int = 0,
 ) -> list[DeliveryView]:
     page(limit, offset)
     job_id, within = ctx.job(job).id if job else None, _within(ctx, target)
     found = deliveries.listing(
-        ctx.tx, job_id=job_id, owner=ctx.only_of, status=status, target=within, limit=limit, offset=offset
+        ctx.tx,
+        job_id=job_id,
+        owner=ctx.only_of,
+        status=status,
+        target=within,
+        replies=replies,
+        limit=limit,
+        offset=offset,
     )
     return [delivery_view(each) for each in found]
 
@@ -114,13 +126,20 @@ def _find(ctx: Context, delivery_id: str, *, lock: bool = False) -> Delivery:
 
 
 def _within(ctx: Context, target: str | None) -> str | None:
-    """A platform's name alone stands for all of its chats here."""
-    if not target or target.strip().lower() == "webhook":
-        return target and "webhook"
-    written = tidy_targets(storable(target, "target"), ctx.actor.cwd)
-    if len(written) != 1:
-        raise BadInput("Give one target.", "target")
-    return str(Directory(ctx.tx, ctx.home).follow(parse_target(written[0])))
+    """A platform's name alone stands for all of its chats here, and `all` for every target."""
+    if not target or target.strip().lower() == "all":
+        return None
+    if target.strip().lower() == "webhook":
+        return "webhook"
+    with about("target"):
+        written = tidy_targets(storable(target, "target"), ctx.actor.cwd)
+        if len(written) != 1:
+            raise BadInput("Give one target.")
+        place = Directory(ctx.tx, ctx.home).follow(parse_target(written[0]))
+        # Records hold a channel's id, unless Slack never gave one.
+        if place.chat.startswith("#") and not deliveries.listing(ctx.tx, target=str(place), limit=1):
+            raise UnknownName(place.chat)
+    return str(place)
 
 
 def _prospect(ctx: Context, delivery: Delivery) -> tuple[datetime | None, str | None]:

@@ -236,7 +236,7 @@ def _timed(ctx: Context, job: Job, before: Job, given: dict[str, Any], new: bool
     if new or "schedule" in given:
         if not (text := (given.get("schedule") or "").strip()):
             raise BadInput('A job needs a schedule, such as "every 2h", "0 9 * * 1-5" or "manual".', "schedule")
-        job = replace(job, schedule=text, when=parse_schedule(text, job.timezone, ctx.tx.now))
+        job = replace(job, schedule=text, when=parse_schedule(text, job.timezone, ctx.actor.asked_at or ctx.tx.now))
     elif (
         moved
         and isinstance(job.when, Once)
@@ -245,6 +245,8 @@ def _timed(ctx: Context, job: Job, before: Job, given: dict[str, Any], new: bool
         wall = job.when.at.astimezone(ZoneInfo(before.timezone))
         job = replace(job, when=Once(wall.replace(tzinfo=ZoneInfo(job.timezone)).astimezone(UTC)))
 
+    if given.get("paused") and before.state == "completed" and not given.keys() & {"schedule", "repeat"}:
+        raise BadInput(f'"{job.name}" is completed, so there is nothing to pause.', "paused")
     if given.get("paused", before.state == "paused"):
         return job if before.state == "paused" else job.paused()
     if job.used_up and "schedule" not in given:

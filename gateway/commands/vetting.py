@@ -39,7 +39,8 @@ def vet(ctx: Context, job: Job, before: Job | None) -> Job:
         with about(field):
             job = replace(job, **{field: tuple(directory.check(getattr(job, field)))})
             ctx.warnings.extend(filter(None, map(directory.unserved, getattr(job, field))))
-    if "name" in changed and [each for each in jobs.named(ctx.tx, job.name, ctx.only_of, 2) if each.id != job.id]:
+    namesakes = jobs.named(ctx.tx, job.name, ctx.only_of, 2) if "name" in changed else []
+    if any(each.id != job.id and each.state != "completed" for each in namesakes):
         ctx.warnings.append(f'Another job is also named "{job.name}", so commands need this one\'s id.')
     return job
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from adapters.contract import Target
+from cron.errors import BadInput
 from gateway.delivery.directory import Directory, UnknownName
 from gateway.delivery.senders import Senders
 from gateway.home import Home
@@ -24,4 +25,9 @@ async def write_with_names(home: Home, store: Store, senders: Senders, work: Cal
         try:
             return await store.write(work)
         except UnknownName as unknown:
-            await store.write(partial(learn, unknown.name, await senders.channel_id(unknown.name)))
+            try:
+                chat = await senders.channel_id(unknown.name)
+            except BadInput as error:
+                error.field = unknown.field
+                raise
+            await store.write(partial(learn, unknown.name, chat))

@@ -81,12 +81,13 @@ def _twin(tx: Tx, earlier: list[Delivery], draft: Draft) -> Delivery | None:
     return None
 
 
-def conclude(tx: Tx, home: Home, author: Author, final: Draft | None, source: Source = "final") -> None:
-    """Queues the final reply together with whatever was held. With no reply, the held text goes by itself."""
+def conclude(tx: Tx, home: Home, author: Author, final: Draft | None, source: Source = "final") -> list[str]:
+    """Queues the final reply together with whatever was held, or the held text by itself. Gives the held texts."""
     directory = Directory(tx, home, author.origin)
     held: dict[Target, list[Delivery]] = {}
     for delivery in deliveries.held_in(tx, author.head.scope or ""):
         held.setdefault(_place(directory, delivery), []).append(delivery)
+    texts = [each.message.text for group in held.values() for each in group]
     for target in directory.resolve(author.own) if final else []:
         assert final
         if target in held:
@@ -95,6 +96,7 @@ def conclude(tx: Tx, home: Home, author: Author, final: Draft | None, source: So
             enqueue(tx, home, author.head, target, final, source)
     for target, group in held.items():
         _send_as_one(tx, home, target, group)
+    return texts
 
 
 def _send_as_one(tx: Tx, home: Home, target: Target, group: list[Delivery]) -> None:

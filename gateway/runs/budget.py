@@ -79,7 +79,8 @@ def _over(today: list[Spending], tokens: int | None, cost: float | None, by_toke
         return f"Today's budget is used up: {used:,} tokens of {tokens:,} ({by_tokens})."
     paid = sum(each.cost_usd or 0 for each in today)
     if cost is not None and paid >= cost:
-        return f"Today's budget is used up: ${paid:.2f} of ${cost:.2f} ({by_cost})."
+        places = 2 if cost == round(cost, 2) else 4
+        return f"Today's budget is used up: ${paid:.{places}f} of ${cost:.{places}f} ({by_cost})."
     return None
 
 

@@ -16,7 +16,6 @@ from gateway.logs import log
 from gateway.loops import Tasks, repeat
 from gateway.runs.crew import Crew
 from gateway.runs.finish import finish_anyhow
-from gateway.runs.recovery import DIED
 from gateway.runs.start import Started, start_runs
 from gateway.store import gateways, runs
 from gateway.store.tx import Tx
@@ -35,7 +34,7 @@ class Executor:
         self._runs = Tasks("run")
         self._passing = asyncio.Lock()
         self._stopping = False
-        self._giving_up = False
+        self._gave_up: str | None = None  # why
         self.only: list[str] = []  # the jobs to keep to, for a command that hosts just its own
 
     @property
@@ -76,9 +75,9 @@ class Executor:
             pass  # a pass that is under way may still start some
         await self._runs.finish(grace)
 
-    async def give_up(self, seconds: float) -> None:
+    async def give_up(self, seconds: float, why: str) -> None:
         """Ends the runs in progress, which go on record as `unknown`."""
-        self._stopping = self._giving_up = True
+        self._stopping, self._gave_up = True, why
         for work in self._work.values():
             work.cancel()
         await self._runs.finish(seconds)
@@ -114,7 +113,7 @@ class Executor:
         try:
             return work.result()
         except asyncio.CancelledError:
-            return Outcome("unknown", error=DIED) if self._giving_up else Outcome("cancelled"), None
+            return Outcome("unknown", error=self._gave_up) if self._gave_up else Outcome("cancelled"), None
         except Problem as problem:
             return Outcome("failed", error=self._home.secrets.redact(str(problem))), None
         except Exception as error:

@@ -1,6 +1,7 @@
 """The commit that ends a run: its status and output, the job's state, and every message that follows from it."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from cron.job import Job
 from cron.run import Outcome, Run
 from gateway.agent.contract import ToolCall
 from gateway.delivery.compose import Draft
+from gateway.delivery.dedupe import worth_sending
 from gateway.delivery.outlet import conclude
 from gateway.home import Home
 from gateway.runs import alerts, triggers
@@ -24,17 +26,21 @@ def finish(
     job = jobs.get(tx, run.job_id, lock=True)
     if job is None or not runs.end(tx, run, outcome, transcript):
         return False
-    if run.status == "running":
-        release_held(tx, home, job, run, report)
+    held = release_held(tx, home, job, run, report) if run.status == "running" else []
+    reported = outcome.report
     if outcome.status == "completed":
-        fingerprint = outcome.fingerprint or job.fingerprint
+        if held:
+            texts = [*held, reported or ""]
+            reported = "\n\n".join(compress(texts, worth_sending(texts)))
+            runs.save_report(tx, run.id, reported)
+        fingerprint = (outcome.fingerprint or job.fingerprint) if job.only_on_change else None
         # The start, so that a script that asks for everything since then misses nothing.
         jobs.save(tx, replace(job, last_success_at=run.started_at, fingerprint=fingerprint))
         alerts.note_recovery(tx, home, job, run.id)
     elif outcome.status in ("failed", "unknown"):
         alerts.note_trouble(tx, home, job, run.id, outcome)
-    if outcome.report:
-        _run_followers(tx, job, outcome.report)
+    if reported:
+        _run_followers(tx, job, reported)
     triggers.promote(tx, job)
     return True
 
@@ -55,14 +61,14 @@ def finish_anyhow(
         return runs.end(tx, run, failure, transcript)
 
 
-def release_held(tx: Tx, home: Home, job: Job, run: Run, report: Draft | None = None) -> None:
-    conclude(tx, home, author_of(home, job, letterhead(job, run.id), admin=False), report)
+def release_held(tx: Tx, home: Home, job: Job, run: Run, report: Draft | None = None) -> list[str]:
+    return conclude(tx, home, author_of(home, job, letterhead(job, run.id), admin=False), report)
 
 
 def _run_followers(tx: Tx, job: Job, report: str) -> None:
     for reader in jobs.readers(tx, job.id):
         follower = jobs.get(tx, reader.id, lock=True) if reader.after == job.id else None
-        if follower is None or follower.state == "paused":
+        if follower is None or follower.state != "scheduled":
             continue
         try:
             triggers.trigger(tx, follower, "after", report)

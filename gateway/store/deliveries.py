@@ -175,16 +175,21 @@ def listing(
     status: Status | None = None,
     target: str | None = None,
     lost: bool = False,
+    replies: bool = True,
     limit: int,
     offset: int = 0,
 ) -> list[Delivery]:
-    """Newest first. `target` also matches what lies within it: a platform's chats, a chat's threads."""
+    """Newest first. `target` also matches what lies within it: a platform's chats, a chat's threads.
+
+    Without `replies`, the bot's answers in chat are listed only if they were lost.
+    """
     clause, values = where(
         ("job_id = ?", job_id),
         ("owner = ?", owner),
         ("status = ?", status),
         # A partial index is only used when its condition is spelt out.
         ("status IN ('failed', 'unconfirmed')", lost or status in LOST or None),
+        ("source <> 'reply' OR status IN ('failed', 'unconfirmed')", not replies or None),
         ("substr(target || ':', 1, length(?)) = ?", target and f"{target}:"),
     )
     return _many(tx, f"{clause} ORDER BY seq DESC LIMIT ? OFFSET ?", *values, limit, offset, columns=_UNRENDERED)

@@ -18,8 +18,11 @@ class DamagedJob(Problem):
         self.job_id = job_id
 
 
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+
+
 def name_key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().translate(_STRAIGHT_QUOTES).split())
 
 
 def _load(row: Row) -> Job:
@@ -82,7 +85,8 @@ def get(tx: Tx, job_id: str, *, lock: bool = False) -> Job | None:
 
 def named(tx: Tx, name: str, owner: str | None = None, limit: int = 20) -> list[Job]:
     clause, values = where(("name_key = ?", name_key(name)), ("owner = ?", owner))
-    return [_load(row) for row in tx.rows(f"SELECT id, record FROM jobs {clause} ORDER BY seq LIMIT ?", *values, limit)]
+    sql = f"SELECT id, record FROM jobs {clause} ORDER BY state = 'completed', seq LIMIT ?"
+    return [_load(row) for row in tx.rows(sql, *values, limit)]
 
 
 def matching(owner: str | None, completed: bool, state: JobState | None, search: str | None) -> tuple[str, list[str]]:

@@ -13,6 +13,7 @@ from gateway.store.tx import Row, Tx, load, marks, to_json, where
 
 _COLUMNS = ", ".join(f'"{name}"' for name in Run.__struct_fields__)
 _BRIEF = _COLUMNS.replace('"output"', "NULL AS output")
+_REPORTED = "status = 'completed' AND (silent IS NULL OR report IS NOT NULL)"
 _OPEN_DELIVERY = "('held', 'pending', 'sending')"
 # A partial index is only used when its condition is spelt out.
 _INDEXED: dict[str | None, str] = {
@@ -49,7 +50,14 @@ def open_run(tx: Tx, job_id: str) -> Run | None:
 
 
 def latest_report(tx: Tx, job_id: str) -> Run | None:
-    return _one(tx, "WHERE job_id = ? AND status = 'completed' AND silent IS NULL ORDER BY seq DESC LIMIT 1", job_id)
+    """With what it reported as its output."""
+    columns = _COLUMNS.replace('"output"', "coalesce(report, output) AS output")
+    row = tx.row(f"SELECT {columns} FROM runs WHERE job_id = ? AND {_REPORTED} ORDER BY seq DESC LIMIT 1", job_id)
+    return load(Run, row) if row else None
+
+
+def save_report(tx: Tx, run_id: str, report: str) -> None:
+    tx.run("UPDATE runs SET report = ? WHERE id = ?", report, run_id)
 
 
 def latest_worked(tx: Tx, job_id: str) -> Run | None:
@@ -183,8 +191,7 @@ def prune(tx: Tx, job_id: str, keep: int) -> list[Run]:
     # Skips do not count against the others, or a run that hung would be pushed out by those that it caused.
     worked_edge = tx.value(nth.format("AND status <> 'skipped'"), job_id, keep) or 0
     rest = f"""WHERE job_id = ? AND seq <= ? AND (status = 'skipped' OR seq <= ?) AND audited
-               AND seq <> coalesce((SELECT max(seq) FROM runs
-                                    WHERE job_id = ? AND status = 'completed' AND silent IS NULL), 0)
+               AND seq <> coalesce((SELECT max(seq) FROM runs WHERE job_id = ? AND {_REPORTED}), 0)
                AND NOT EXISTS (SELECT 1 FROM deliveries WHERE run_id = runs.id
                                AND (status IN {_OPEN_DELIVERY} OR report_at IS NOT NULL)) LIMIT 500"""
     old = _many(tx, rest, job_id, edge, worked_edge, job_id, brief=True)

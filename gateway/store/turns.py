@@ -32,6 +32,10 @@ def count(tx: Tx, conversation: str) -> int:
     return int(tx.value("SELECT count(*) FROM turns WHERE conversation = ?", conversation))
 
 
+def any_of(tx: Tx, person: str) -> bool:
+    return bool(tx.rows("SELECT 1 FROM turns WHERE person = ? AND NOT stopped LIMIT 1", person))
+
+
 def ready(tx: Tx, platforms: list[str], limit: int) -> list[Turn]:
     """On those platforms, the first of each conversation that has none running."""
     on_platforms = " OR ".join(["FALSE", *["person LIKE ?"] * len(platforms)])

@@ -81,6 +81,7 @@ CREATE TABLE runs (
     audited BOOLEAN NOT NULL DEFAULT FALSE,
     error TEXT,
     output TEXT,
+    report TEXT, -- what its own targets got, where sends on the way made that more than its output
     payload TEXT,
     prompt TEXT,
     transcript TEXT

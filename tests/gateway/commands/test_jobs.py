@@ -264,3 +264,14 @@ def test_alerts_that_go_nowhere_draw_a_warning(site):
     assert ["no alert is sent" in warning for warning in site.warnings] == [True]
     edit(site, job, failure_deliver="local:alerts")
     assert site.warnings == []
+
+
+def test_a_completed_job_frees_its_name_and_cannot_be_paused(steps, still_clock):
+    site = steps.site
+    done = site.script_job("true", "in 1m", name="Don't forget")
+    still_clock.advance(seconds=61)
+    steps.tick()
+    again = site.script_job("true", "in 1h", name="Don't forget")
+    assert site.read(lambda ctx: jobs.show(ctx, "Don’t forget")).id == again.id
+    with pytest.raises(BadInput, match="nothing to pause"):
+        edit(site, done, paused=True)

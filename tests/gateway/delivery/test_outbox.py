@@ -9,6 +9,7 @@ from cron.errors import Problem
 from gateway.commands import deliveries as commands
 from gateway.delivery import results
 from gateway.delivery.compose import Draft
+from gateway.delivery.directory import UnknownName
 from gateway.store import deliveries, lanes
 
 CANNOT_SAY = Unknowable("It keeps no history.")
@@ -245,7 +246,7 @@ def test_one_key_sends_once(steps):
         return steps.site.call(lambda ctx: commands.send(ctx, "slack,telegram", Draft(text), "deploy-41"))
 
     assert send("Deployed") == send("Deployed") == send("Other")
-    assert "already sent another text" in steps.site.warnings[0] and len(steps.outbox()) == 2
+    assert "already used for another text" in steps.site.warnings[0] and len(steps.outbox()) == 2
 
 
 def most_within(times, seconds):
@@ -328,7 +329,7 @@ def test_a_damaged_delivery_fails_by_itself(steps):
 def test_a_used_key_with_another_target_is_warned_of(steps):
     for target in ("slack", "telegram"):
         steps.site.call(lambda ctx, to=target: commands.send(ctx, to, Draft("Deployed"), "deploy-41"))
-    assert "already sent this to slack:C0HOME" in steps.site.warnings[0]
+    assert "already used for slack:C0HOME" in steps.site.warnings[0]
 
 
 def test_a_message_for_all_that_had_nowhere_to_go_is_retried_to_every_home_channel(steps):
@@ -339,3 +340,14 @@ def test_a_message_for_all_that_had_nowhere_to_go_is_retried_to_every_home_chann
     steps.site.env = homes
     steps.site.call(lambda ctx: commands.retry(ctx, failed.id))
     assert {each.target for each in steps.outbox(status="pending")} == {"slack:C0HOME", "telegram:1001"}
+
+
+def test_a_filter_by_target_never_wrongly_finds_nothing(steps):
+    sent = steps.send("one", to="slack")
+    steps.attempt(Rejected("chat", "not_in_channel"), "slack")
+    with pytest.raises(UnknownName, match="slack:CHANNEL_ID"):
+        steps.site.read(lambda ctx: commands.listing(ctx, target="slack:#home"))
+    assert [each.id for each in steps.site.call(lambda ctx: commands.retry_all(ctx, target="All"))] == [sent.id]
+    unresolved = steps.send("two", to="slack:#nowhere")
+    found = steps.site.read(lambda ctx: commands.listing(ctx, target="slack:#nowhere"))
+    assert [each.id for each in found] == [unresolved.id]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cron.errors import Forbidden
 from cron.run import Outcome
 from gateway.agent.contract import Spent
 from gateway.commands import incidents, jobs, runs, usage
@@ -240,8 +241,12 @@ def test_an_unknown_price_shows_as_unknown(site):
 def test_a_job_stops_when_its_owner_loses_the_rights_that_it_needs(site, steps, now):
     site.configure("telegram", admins=["7"])
     job = site.script_job("true", "every 1h", actor=Actor("admin", "telegram:7", "telegram:7"))
+    site.fire(job)
     site.configure("telegram", admins=[], **now)
-    assert steps.run(job).status == "skipped" and "telegram:7" in show(site, job).paused_reason
+    assert steps.start() == [] and statuses(site, job) == ["skipped"] and "telegram:7" in show(site, job).paused_reason
+    if not now:
+        with pytest.raises(Forbidden, match="no longer has access"):
+            site.fire(job)
 
 
 def test_removing_a_job_keeps_its_queued_messages(site, steps):
@@ -302,3 +307,42 @@ def test_a_members_alert_goes_to_their_own_chat_alone(site, steps):
     job = site.job(actor=Actor("member", "telegram:7", "telegram:7"), prompt="Go.", deliver="local")
     steps.run(job, "failed", error="broken")
     assert [target for target, _ in steps.alerts()] == ["telegram:7"]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "report"),
+    [
+        (Outcome("completed", "[SILENT]", silent="marker"), "Sales rose."),
+        (Outcome("completed", "Sent."), "Sales rose.\n\nSent."),
+        (Outcome("completed", "Sales rose. So did costs."), "Sales rose. So did costs."),
+    ],
+)
+def test_a_chain_gets_what_the_chat_got(site, steps, outcome, report):
+    source = site.script_job("true", deliver="telegram,slack")
+    site.job(prompt="Digest.", after=source.id)
+    site.fire(source)
+    [started] = steps.start()
+    author = author_of(site.home, source, letterhead(source, started.run.id), admin=True)
+    site.call(lambda ctx: send_aside(ctx.tx, ctx.home, author, ["all"], Draft("Sales rose."), author.head))
+    steps.finish(started, outcome)
+    assert [each.inputs.upstream[0].output for each in steps.start("agent")] == [report]
+    assert site.read(lambda ctx: ledger.latest_report(ctx.tx, source.id)).output == report
+    assert site.runs(source)[0].output == outcome.output
+
+
+def test_a_completed_follower_is_not_set_off(site, steps, still_clock):
+    source = site.script_job("true")
+    follower = site.script_job("true", "in 1m", after=source.id)
+    still_clock.advance(seconds=61)
+    steps.tick(), steps.finish(*steps.start(), DONE)
+    steps.run(source, output="news")
+    assert statuses(site, follower) == ["completed"]
+
+
+def test_a_run_without_only_on_change_forgets_what_was_last_reported(site, steps):
+    job = site.script_job("true", only_on_change=True)
+    steps.run(job, output="A", fingerprint="of A")
+    site.call(lambda ctx: jobs.edit(ctx, job.id, JobOptions(only_on_change=False)))
+    assert site.read(lambda ctx: ctx.job(job.id)).fingerprint == "of A"
+    steps.run(job, output="B")
+    assert site.read(lambda ctx: ctx.job(job.id)).fingerprint is None
