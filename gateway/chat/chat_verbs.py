@@ -70,11 +70,13 @@ def new(request: Request) -> Draft:
 
 
 def stop(request: Request) -> Draft:
-    """An admin stops anyone here. Slack's slash command cannot be typed in a thread, so one's own stop in those too."""
+    """An admin stops anyone here. Slack's slash command cannot be typed in a thread, so it reaches those too."""
     ctx, chat = request.ctx, request.inbound.chat
     running, waiting = turns.stop(ctx.tx, conversation=str(chat), person=ctx.only_of)
     if chat.platform == "slack" and not chat.thread:
         in_threads = turns.stop(ctx.tx, within=str(chat), person=ctx.actor.id)
+        if not any((running, waiting, *in_threads)):  # others' threads only when nothing else can be meant
+            in_threads = turns.stop(ctx.tx, within=str(chat), person=ctx.only_of)
         running, waiting = running + in_threads[0], waiting + in_threads[1]
     if not running and not waiting:
         return Draft(f"I am not working on anything for you here. To stop a job: {request.prefix}cron cancel JOB")

@@ -1,5 +1,6 @@
 """The `cronjob` tool: the chat's own commands, called by the agent with the rights of whoever asked."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -54,6 +55,8 @@ def cronjob_tool(crew: Crew, inbound: Inbound, role: Role, zone: str | None, is_
     for name in (*_USUAL, *(_FOR_ADMINS if role == "admin" else ())):
         kind = "boolean" if _ALLOWED[name].kind == "switch" else "integer" if name == "repeat" else "string"
         properties[name] = {"type": kind, "description": _DESCRIPTIONS.get(name, _ALLOWED[name].help)}
+    properties["clear"] = {"type": "string", "description": "For edit: arguments to unset, with commas."}
+    properties["all"] = {"type": "boolean", "description": "For list: completed jobs too."}
     properties["page"] = {"type": "integer", "description": "For list."}
     return Tool(
         "cronjob",
@@ -65,8 +68,9 @@ def cronjob_tool(crew: Crew, inbound: Inbound, role: Role, zone: str | None, is_
 
 def read_call(arguments: dict[str, Any]) -> tuple[Verb, str, dict[str, Any]]:
     """The verb, its job and its options."""
-    # Models write null for an argument that they mean to leave out.
-    given = {name: value for name, value in arguments.items() if value is not None}
+    # Models write null, "" or 0 for an argument that they mean to leave out, so clearing has an argument of its own.
+    given = {name: value for name, value in arguments.items() if value is False or value}
+    cleared = re.findall(r"\w+", str(given.pop("clear", "")))
     action, job = str(given.pop("action", "")).strip().lower(), str(given.pop("job", "")).strip()
     name = {**ALIASES, "cron update": "cron edit"}.get(f"cron {action}", f"cron {action}")
     if name not in ("cron add", *(f"cron {each}" for each in ACTIONS)):
@@ -77,11 +81,14 @@ def read_call(arguments: dict[str, Any]) -> tuple[Verb, str, dict[str, Any]]:
     if verb.subject == "JOB" and not job and (name == "cron edit" or not (job := str(given.get("name", "")))):
         raise BadInput(f"{action} needs job: an id or a name. The action list shows them.")
     if name not in ("cron add", "cron edit"):
-        return verb, job, {"page": page or 1}
-    if strange := [key for key in given if key not in _ALLOWED]:
+        return verb, job, {"page": page or 1, "all": given.get("all") is True}
+    given.pop("all", None)
+    if strange := [key for key in (*given, *cleared) if key not in _ALLOWED]:
         raise BadInput(f'No argument "{strange[0][:40]}". Options: {", ".join(_ALLOWED)}.')
-    if name == "cron add":  # an empty value clears, which would turn "this chat" into nowhere
-        given = {"name": job} | {key: value for key, value in given.items() if value not in ("", [])}
+    if name == "cron add":
+        given = {"name": job} | given
+    else:
+        given = {key: False if _ALLOWED[key].kind == "switch" else None for key in cleared} | given
     try:
         options = msgspec.convert(given, JobOptions, strict=False)
     except msgspec.ValidationError as error:

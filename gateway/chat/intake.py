@@ -12,7 +12,7 @@ from cron import clock
 from cron.errors import Problem
 from cron.ids import long_id
 from gateway.access import role_of
-from gateway.chat.request import actor_of, answer, person_of
+from gateway.chat.request import actor_of, answer, person_of, sent_earlier
 from gateway.chat.routing import Command, Mistake, Route, Words, route
 from gateway.chat.verbs import perform, read_request
 from gateway.chat.wording import clip, prefix_on, respell, snippet, why_shut_out
@@ -87,7 +87,8 @@ def take(home: Home, inbound: Inbound, meant: Route, zone: str | None, tx: Tx, n
         return _meet_stranger(tx, home, inbound)
     if meant is None:
         return "not for this bot"
-    hasty = role != "admin" and inbox.count_since(tx, person, inbound.sent_at - MINUTE) >= limits.messages_per_minute
+    unlimited = role == "admin" or (isinstance(meant, Command) and _stops_something(tx, meant, person))
+    hasty = not unlimited and inbox.count_since(tx, person, inbound.sent_at - MINUTE) >= limits.messages_per_minute
     if not inbox.add(tx, f"{inbound.chat.platform} {inbound.key}", None if hasty else person, inbound.sent_at):
         return "seen before"
     if is_too_old(tx, home, inbound):
@@ -101,7 +102,7 @@ def take(home: Home, inbound: Inbound, meant: Route, zone: str | None, tx: Tx, n
         return "over the rate limit"
     match meant:
         case Command():
-            ctx = Context(tx, home, actor_of(inbound, role, zone))
+            ctx = Context(tx, home, replace(actor_of(inbound, role, zone), asked_at=sent_earlier(inbound, tx.now)))
             answer(tx, home, inbound, _obey(ctx, inbound, meant, no_name))
         case Mistake(text):
             answer(tx, home, inbound, Draft(text))
@@ -110,6 +111,10 @@ def take(home: Home, inbound: Inbound, meant: Route, zone: str | None, tx: Tx, n
         case Words():
             return _queue_turn(tx, home, inbound)
     return "answered"
+
+
+def _stops_something(tx: Tx, command: Command, person: str) -> bool:
+    return command.verb.name == "stop" and turns.any_of(tx, person)
 
 
 def is_too_old(tx: Tx, home: Home, inbound: Inbound) -> bool:

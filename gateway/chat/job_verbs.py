@@ -55,6 +55,8 @@ def listing(request: Request) -> Draft:
     )
     if not found:
         first = f"No jobs yet. Tell me what to do and when, or try:\n{request.prefix}cron add daily at 9am Say hello"
+        if not completed and jobs.listing(request.ctx, completed=True, limit=1, brief=True):
+            first = f"No jobs to come. For the completed ones: {request.prefix}cron list --all"
         return Draft("No more jobs." if page > 1 else "No job matches." if search else first)
     entries = [_entry(request, job) for job in found[:PAGE]]
     rows = [_buttons(job, named=True) for job in found[:PAGE]]

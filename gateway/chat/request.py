@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 from adapters.inbound import Inbound
@@ -14,6 +15,8 @@ from gateway.delivery.outbox import Letterhead, enqueue
 from gateway.home import Home
 from gateway.store.people import Role
 from gateway.store.tx import Tx
+
+READ_LATE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ def actor_of(inbound: Inbound, role: Role, zone: str | None) -> Actor:
     with contextlib.suppress(BadInput):
         known = find_zone(zone).key if zone else None
     return Actor(role=role, id=person_of(inbound), origin=str(inbound.chat), zone=known)
+
+
+def sent_earlier(inbound: Inbound, now: datetime) -> datetime | None:
+    """When it was typed, if it has waited for longer than two clocks tend to differ."""
+    return inbound.sent_at if now - inbound.sent_at > READ_LATE else None
 
 
 def answer(tx: Tx, home: Home, inbound: Inbound, draft: Draft, *, report_failure: bool = True) -> None:

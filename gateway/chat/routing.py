@@ -19,6 +19,7 @@ SHELL_ONLY = {
     "slack": ("manifest",),
 }
 _SHELL_ARGUMENTS = re.compile(r"\Z|\S*[/.]\w\S*\Z|(?:.*\s)?(?:--|[—–−])[a-z]")  # none, one path, or an option
+_OPTION = re.compile(r"\s(?:--|[—–−])[a-z]")
 _STOP = re.compile(r"(?:please,? )?stop(?:,? (?:please|now|it|that))*[.!]*", re.IGNORECASE)
 _HELP_FLAG = re.compile(r"(?:--|[—–−])help|-h", re.IGNORECASE)
 _DRESSED = re.compile(r"(`{1,3}|\*|_)(\w.*|/.*)\1", re.DOTALL)  # pasted into Slack as code or in bold
@@ -56,11 +57,14 @@ def route(inbound: Inbound, prefix: str) -> Route:
 
     spans = list(re.finditer(r"\S+", text[:200]))[:3]
     words = [span[0].lower().rstrip(".!?") for span in spans]
+    # In Slack, the one slash command also carries sentences for the agent.
+    is_sentence = slack and len(words) > 2 and words[0] not in FAMILIES and not _OPTION.search(text[:500])
+    command = inbound.command and not is_sentence
     for size in range(len(words), 0, -1):
         name, rest = " ".join(words[:size]), text[spans[size - 1].end() :].strip()
         if name in FAMILIES and (_HELP_FLAG.fullmatch(rest) or (name == "cron" and not rest)):
             return Command(VERBS["help"], name)
-        if name in _NAMES and _is_meant(name, rest, inbound.command):
+        if name in _NAMES and _is_meant(name, rest, command):
             verb = VERBS[ALIASES.get(name, name)]
             if _HELP_FLAG.fullmatch(rest):
                 return Command(VERBS["help"], verb.name)
@@ -71,7 +75,7 @@ def route(inbound: Inbound, prefix: str) -> Route:
         return None
     if shell := _shell_only(words, text[spans[0].end() :].strip(), bool(inbound.command or lead)):
         return Mistake(f"{shell} works only on the command line. See {prefix}help{' cron' * (words[0] == 'cron')}")
-    return _unknown(inbound, words, prefix)
+    return _unknown(command, words, prefix)
 
 
 def _shell_only(words: list[str], rest: str, marked: bool) -> str | None:
@@ -102,10 +106,10 @@ def _is_meant(name: str, rest: str, command: bool) -> bool:
     return command and name not in FAMILIES
 
 
-def _unknown(inbound: Inbound, words: list[str], prefix: str) -> Route:
+def _unknown(command: bool, words: list[str], prefix: str) -> Route:
     first, two = " ".join(words[:1]), " ".join(words[:2])
-    near = _nearest(two, 0.85) or (_nearest(f"cron {first}", 1) or _nearest(first, 0.75) if inbound.command else None)
-    if not inbound.command:
+    near = _nearest(two, 0.85) or (_nearest(f"cron {first}", 1) or _nearest(first, 0.75) if command else None)
+    if not command:
         if len(words) > 2:
             verbs = (name.split()[1] for name in _NAMES if name.startswith(f"{first} "))
             near = next((f"{first} {verb}" for verb in verbs if _is_slip(words[1], verb)), None)

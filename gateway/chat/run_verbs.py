@@ -15,7 +15,6 @@ from gateway.store.deliveries import LOST, Status
 
 SHOWN, MOST = 8, 25
 OUTPUT_SHOWN = 6000
-DELIVERIES_SEARCHED = 200
 
 
 def run(request: Request) -> Draft:
@@ -85,12 +84,9 @@ def list_deliveries(request: Request) -> Draft:
     status = options.get("status", "").lower() or None
     if status not in (None, *get_args(Status)):
         raise BadInput(f"--status is one of: {', '.join(get_args(Status))}.")
-    found = deliveries.listing(
-        request.ctx, job=options.get("job"), status=status, target=options.get("target"), limit=DELIVERIES_SEARCHED
-    )
+    job, target, limit = options.get("job"), options.get("target"), request.number("limit", SHOWN, MOST)
     # Each command's own answer is a delivery too, and those would crowd out the rest.
-    found = [each for each in found if each.source != "reply" or each.status in LOST]
-    found = found[: request.number("limit", SHOWN, MOST)]
+    found = deliveries.listing(request.ctx, job=job, status=status, target=target, replies=False, limit=limit)
     text = "\n\n".join(_delivery(request, each) for each in found)
     return Draft(text or "No deliveries to show.", buttons=_retries(found[:SHOWN]))
 

@@ -12,7 +12,7 @@ from gateway.access import DEFAULT_TOOLSETS, MEMBER_TOOLSETS
 from gateway.agent.contract import Task, Workspace
 from gateway.chat.cronjob import cronjob_tool
 from gateway.chat.ledger import Begun, Ending, author_of, join_album, spoken
-from gateway.chat.request import actor_of
+from gateway.chat.request import actor_of, sent_earlier
 from gateway.chat.uploads import Opened, open_uploads
 from gateway.chat.wording import lines
 from gateway.delivery.compose import Draft
@@ -79,11 +79,15 @@ async def _ask(crew: Crew, begun: Begun, said: str, opened: Opened, own_zone: st
     if admin:
         shelf.base.mkdir(parents=True, exist_ok=True)
     instructions = _INSTRUCTIONS.format(platform=inbound.chat.platform.title())
+    now = clock.now()
+    when = f"Now: {clock.local(now.replace(second=0), zone)} ({zone})."
+    if sent := sent_earlier(inbound, now):
+        when += f" This message was sent earlier, {clock.local(sent.replace(second=0), zone)}."
     with crew.relay.serving(turn.id, mailbox) as relay_variables:
         task = Task(
             instructions=instructions + _FILES * admin + _SHARED * (not inbound.direct),
             # The time is here so that the instructions and history stay the same, for providers that cache them.
-            prompt=f"Now: {clock.local(clock.now().replace(second=0), zone)} ({zone}).\n\n{said}",
+            prompt=f"{when}\n\n{said}",
             workspace=Workspace(shelf.base, home.clean_environment(zone) | relay_variables, shelf.base),
             meter=BudgetMeter(home, crew.store, Spender(turn.person, f"chat with {inbound.user_name}", turn.person)),
             toolsets=[name for name in (DEFAULT_TOOLSETS if admin else MEMBER_TOOLSETS) if name != "messaging"],
