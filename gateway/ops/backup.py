@@ -2,6 +2,7 @@
 
 import contextlib
 import zipfile
+import zlib
 from datetime import datetime
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from gateway.store.tx import transaction
 MANIFEST = "tickpost-backup.json"
 STORE = "store.db"
 FORMAT = 1
+MAX_MANIFEST = 100_000_000  # bytes
 FILES = ("config.toml", ".env")
 FOLDERS = ("scripts", "skills", "cron/state")
 
@@ -31,6 +33,7 @@ class Manifest(Struct):
     tickpost: str
     made_at: datetime
     files: dict[str, float]  # by path within the home: when each was last changed
+    jobs: int = 0
 
 
 class Saved(Struct):
@@ -46,9 +49,10 @@ def make_backup(home: Home, actor: Actor, path: Path, *, secrets: bool = False) 
     if secrets and actor.in_run:
         raise Forbidden("A run cannot copy the secrets. Leave out --secrets, or do it from your own shell.")
     path = path.resolve()
-    _check_target(path)
+    earlier = _check_target(path)
     notes: list[str] = []
-    files = [file for file in _files(home, secrets, notes) if file.resolve() != path]
+    # Dated backups that a job keeps beside itself would otherwise double in size each time.
+    files = [file for file in _files(home, secrets, notes) if file.resolve() != path and not _manifest_of(file)]
     try:
         with (
             drafted(path) as draft,
@@ -57,8 +61,16 @@ def make_backup(home: Home, actor: Actor, path: Path, *, secrets: bool = False) 
             made_at, jobs, runs = _snapshot(home, store := draft.with_name(STORE))
             if not (jobs or files):
                 raise Problem(f"{home.path} has no jobs and no files to back up. Check TICKPOST_HOME.")
+            if not jobs and actor.in_run:
+                raise Problem(
+                    "This run sees no jobs to back up. Put TICKPOST_DATABASE_URL in .env, where it can read it."
+                )
+            if not jobs and earlier and earlier.jobs:
+                raise Problem(
+                    f"{path} holds jobs and this store has none, so it is left as it is. Choose another name."
+                )
             zipped.write(store, STORE, compresslevel=1)
-            manifest = Manifest(FORMAT, VERSION, made_at, {})
+            manifest = Manifest(FORMAT, VERSION, made_at, {}, jobs)
             for file in files:
                 with contextlib.suppress(FileNotFoundError):  # a running job has just removed it
                     name, changed = file.relative_to(home.path).as_posix(), file.stat().st_mtime
@@ -71,19 +83,25 @@ def make_backup(home: Home, actor: Actor, path: Path, *, secrets: bool = False) 
     return Saved(str(path), jobs, runs, len(manifest.files), has_secrets, notes)
 
 
-def _check_target(path: Path) -> None:
-    """Only an earlier backup may be replaced."""
+def _check_target(path: Path) -> Manifest | None:
+    """Only an earlier backup may be replaced. Gives its manifest."""
     if not path.parent.is_dir():
         raise BadInput(f"There is no folder {path.parent}. Make it first.")
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name a file, such as {path / 'tickpost.zip'}.")
     if not path.exists() or (path.is_file() and not path.stat().st_size):
-        return
-    if path.is_file():
-        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
-            if MANIFEST in zipped.namelist():
-                return
+        return None
+    if path.is_file() and (manifest := _manifest_of(path)):
+        return manifest
     raise BadInput(f"{path} exists and is not a backup, so it is left as it is. Choose another name.")
+
+
+def _manifest_of(file: Path) -> Manifest | None:
+    """None for a file that is no backup."""
+    unreadable = (OSError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+    with contextlib.suppress(*unreadable), zipfile.ZipFile(file) as zipped, zipped.open(MANIFEST) as manifest:
+        return msgspec.json.decode(manifest.read(MAX_MANIFEST), type=Manifest)
+    return None
 
 
 def _files(home: Home, secrets: bool, notes: list[str]) -> list[Path]:
