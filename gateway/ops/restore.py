@@ -23,7 +23,8 @@ from gateway.ops.backup import FILES, FOLDERS, FORMAT, MANIFEST, STORE, Manifest
 from gateway.ops.backup_files import copy_file, place_for
 from gateway.secrets import read_dotenv
 from gateway.store import dump, gateways, locks
-from gateway.store.opening import MIGRATIONS, connect, migrate, schema_version
+from gateway.store.opening import connect, migrate, schema_version
+from gateway.store.schema import MIGRATIONS
 from gateway.store.sqlite import SqliteConnection
 from gateway.store.tx import StoreError, Tx, transaction
 

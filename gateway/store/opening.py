@@ -6,10 +6,9 @@ from pathlib import Path
 
 from cron.errors import BadInput, Problem
 from gateway.home import Home
+from gateway.store.schema import MIGRATIONS
 from gateway.store.sqlite import FILE_NAME, SqliteConnection
 from gateway.store.tx import Connection, StoreError, transaction
-
-MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
 
 def connect(home: Home, *, create: bool = True) -> Connection:

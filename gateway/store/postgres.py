@@ -15,6 +15,7 @@ from psycopg.rows import dict_row
 
 from cron.errors import BadInput, Problem
 from cron.ids import long_id
+from gateway.store.schema import own_tables
 from gateway.store.tx import TOPICS, Contended, Row, StoreError
 
 LOCK_WAIT = "100ms"  # then the work goes behind the rest, in case the lock's holder is frozen
@@ -115,8 +116,9 @@ class PostgresConnection:
             self._db.execute(sql.encode(), prepare=False)
 
     def tables(self) -> list[str]:
-        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename <> 'receipts'"
-        return [row["tablename"] for row in self.query(sql)]
+        """Only Tickpost's own: the schema may hold another program's, which a restore must not empty."""
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        return sorted(own_tables() & {row["tablename"] for row in self.query(sql)})
 
     def lock_schema(self) -> None:
         self.change("SET LOCAL lock_timeout = 0")
@@ -181,6 +183,9 @@ class PostgresConnection:
             raise Contended("The store is busy: another gateway holds what this needs. Try again.") from error
         except errors.ProgramLimitExceeded as error:  # no StoreError, which would be tried for ever
             raise Problem(f"PostgreSQL cannot store this: {error.diag.message_primary}. Shorten it.") from error
+        except (errors.DuplicateTable, errors.InvalidSchemaName) as error:
+            cause = error.diag.message_primary
+            raise Problem(f"Cannot make the store: {cause}. Give Tickpost an empty database, or schema.") from error
         except errors.ReadOnlySqlTransaction as error:
             self._db.close()  # after a failover, the next connection may reach the new primary
             raise _unusable(error) from error
@@ -199,8 +204,8 @@ def _parse(url: str) -> dict[str, Any]:
         with contextlib.suppress(psycopg.ProgrammingError, UnicodeError):  # the parser's message quotes the address
             return conninfo_to_dict(url)
     raise BadInput(
-        "TICKPOST_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE. "
-        "In a password, write @ as %40, / as %2F and % as %25."
+        "TICKPOST_DATABASE_URL is not of the form postgresql://USER@HOST/DATABASE, or has an option that libpq does "
+        "not know. A password follows USER and a colon; in it, write @ as %40, / as %2F and % as %25."
     )
 
 

@@ -11,7 +11,7 @@ from gateway.commands.context import Actor
 from gateway.ops import restore
 from gateway.ops.backup import MANIFEST, STORE, make_backup
 from gateway.ops.restore import restore_backup
-from gateway.store import deliveries, dump, facts, gateways, jobs, locks, opening
+from gateway.store import deliveries, dump, facts, gateways, jobs, locks, opening, schema
 from gateway.store.deliveries import Delivery, Message
 from gateway.store.gateways import Gateway
 from gateway.store.tx import transaction
@@ -119,6 +119,7 @@ def test_a_backup_replaces_only_a_backup_and_only_when_it_is_whole(site, monkeyp
 
 def test_a_run_may_back_up_but_not_take_secrets_or_restore(site):
     run, path = Actor(in_run=True), site.root / "backup.zip"
+    site.script_job("true")
     make_backup(site.home, run, path)
     with pytest.raises(Forbidden):
         make_backup(site.home, run, path, secrets=True)
@@ -195,7 +196,7 @@ def test_an_older_backup_goes_through_the_migrations_and_a_newer_one_is_refused(
     path = back_up(old)
     (step := old.root / "next.sql").write_text("CREATE TABLE extra (id TEXT); INSERT INTO extra SELECT id FROM jobs")
     with monkeypatch.context() as patch:
-        for module in (opening, restore):
+        for module in (opening, restore, schema):
             patch.setattr(module, "MIGRATIONS", [*module.MIGRATIONS, step])
         restored(any_site, path)
         with contextlib.closing(opening.connect(any_site.home)) as store, transaction(store, write=False) as tx:
@@ -266,3 +267,28 @@ def test_files_named_as_secrets_are_left_out_with_a_note(site):
         assert [name for name in zipped.namelist() if name.startswith("scripts")] == kept
     assert all(name in note for name, note in zip(hidden, saved.notes, strict=True)) and not saved.secrets
     assert make_backup(site.home, Actor(), path, secrets=True).secrets
+
+
+def test_a_store_with_no_jobs_replaces_no_backup_that_has_some(site, new_site):
+    site.script_job("true")
+    before = (path := back_up(site)).read_bytes()
+    empty = new_site()
+    with pytest.raises(Problem, match="holds jobs and this store has none"):
+        make_backup(empty.home, Actor(), path)
+    with pytest.raises(Problem, match="Put TICKPOST_DATABASE_URL in"):
+        make_backup(empty.home, Actor(in_run=True), site.root / "other.zip")
+    assert path.read_bytes() == before
+
+
+def test_earlier_backups_in_the_home_are_left_out(site):
+    site.script_job("true")
+    saved = [make_backup(site.home, Actor(), site.path / f"scripts/{day}.zip").files for day in ("mon", "tue")]
+    assert saved[0] == saved[1]
+
+
+def test_a_restore_leaves_another_programs_tables_alone(site, new_site, postgres):
+    job, shared = site.script_job("true"), new_site("shared", postgres.empty_store())
+    shared.call(lambda ctx: ctx.tx.run("CREATE TABLE customers AS SELECT 'Acme' AS name"))
+    restored(shared, back_up(site))
+    assert [each.id for each in stored(shared)] == [job.id]
+    assert shared.read(lambda ctx: ctx.tx.column("SELECT name FROM customers")) == ["Acme"]

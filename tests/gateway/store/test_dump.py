@@ -1,6 +1,6 @@
 import contextlib
 
-from gateway.store import dump
+from gateway.store import dump, schema
 from gateway.store.opening import migrate
 from gateway.store.sqlite import SqliteConnection
 from gateway.store.tx import transaction
@@ -10,7 +10,9 @@ TABLES = """CREATE TABLE zoo (seq BIGSERIAL PRIMARY KEY, open BOOLEAN, area DOUB
             CREATE TABLE ape (zoo BIGINT NOT NULL REFERENCES zoo, photo BYTEA)"""
 
 
-def test_tables_that_it_has_never_heard_of_go_there_and_back_with_every_kind_of_value(any_site):
+def test_tables_that_it_has_never_heard_of_go_there_and_back_with_every_kind_of_value(any_site, monkeypatch):
+    (future := any_site.root / "next.sql").write_text(TABLES)
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, future])
     zoos = [(seq, (None, True, False)[seq % 3], seq / 7, f"日本 {seq}% ?") for seq in range(1, 2 * dump.BATCH + 2)]
     apes = [(3, bytes(range(256))), (4, None)]
     any_site.call(lambda ctx: ctx.tx.connection.script(TABLES))

@@ -25,8 +25,9 @@ from gateway.runs.presence import Presence
 from gateway.runs.start import start_runs
 from gateway.store import facts, gateways, runs
 from gateway.store.gateways import Gateway
-from gateway.store.opening import MIGRATIONS, connect, schema_version
+from gateway.store.opening import connect, schema_version
 from gateway.store.postgres import PostgresConnection
+from gateway.store.schema import MIGRATIONS
 from gateway.store.service import Store
 from gateway.store.tx import Contended, StoreError, Tx, transaction
 from tests.fakes.server import claim_port, until
@@ -316,3 +317,10 @@ def test_no_error_shows_the_password(site, postgres, address):
     with claim, pytest.raises(Problem, match="TICKPOST_DATABASE_URL") as refusal:
         connect(site.home)
     assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+
+
+def test_another_programs_table_of_the_same_name_is_named(site):
+    with psycopg.connect(site.env["TICKPOST_DATABASE_URL"], autocommit=True) as other:
+        other.execute("CREATE TABLE jobs (id INTEGER)")
+    with pytest.raises(Problem, match=r'"jobs" already exists\. Give Tickpost an empty database'):
+        connect(site.home)
