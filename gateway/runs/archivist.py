@@ -29,6 +29,7 @@ KEEP_SPENDING = timedelta(days=400)
 class Archivist:
     def __init__(self, home: Home, store: Store) -> None:
         self._home, self._store = home, store
+        self._passing = asyncio.Lock()
 
     async def run(self) -> None:
         await asyncio.gather(
@@ -42,6 +43,15 @@ class Archivist:
 
     async def archive(self) -> datetime | None:
         """Gives a time to try again if some file could not be written."""
+
+        async def one_pass() -> datetime | None:
+            async with self._passing:
+                return await self._write_and_prune()
+
+        # Cut off by a shutdown between the commit and the removal, it would leave pruned runs' files for good.
+        return await asyncio.shield(one_pass())
+
+    async def _write_and_prune(self) -> datetime | None:
         stuck = 0  # a file that cannot be written holds up none behind it
         while files := await self._store.read(partial(self._unwritten, stuck)):
             written, error = await asyncio.to_thread(_write_all, files)
