@@ -19,7 +19,10 @@ _VARYING = re.compile(
     r"""
       \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
     | [-+]?\b\d[\d.,:]*\ ?(ms|s|m|h|[kmg]i?b)\b
-    | \b[0-9a-f]{8,}\b
+    | \b[0-9a-f]{7,}\b
+    | (?<=\w)-[b-df-hj-np-tv-z2-9]{5}\b  # the end of a Kubernetes pod's name
+    | \b(req|msg|resp|chatcmpl)[_-]\w{8,}
+    | \b(january|february|march|april|june|july|august|september|october|november|december)\b
     | \b(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|am|pm)\b
     | \b(mon|tues|wednes|thurs|fri|satur|sun)day\b
     | (?<=\btmp)\.?\w{6,}

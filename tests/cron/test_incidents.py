@@ -17,6 +17,10 @@ START = datetime(2030, 3, 4, tzinfo=UTC)
         ("request 3f9c2a7e1b04 failed", "request deadbeefcafe failed", "request 123456789012 failed"),
         ("id 550e8400-e29b-41d4-a716-446655440000 lost", "id aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee lost"),
         ("req_011CUxk2hQ9 overloaded", "req_9zzTy81LmNa overloaded"),
+        ("container a1b2c3d died", "container f9e8d7c died"),
+        ("pod api-7d9f8b6c5-xkqzp not ready", "pod api-7d9f8b6c5-m2wtb not ready", "pod api-7d9f8b6c5-9zr4c not ready"),
+        ("request id req_XyZabcQwErTyUiOp", "request id req_PoIuYtReWqLkJhGf"),
+        ("no rates for 31 December", "no rates for 1 January"),
         ("cannot read /tmp/tmp.XyZabQwErt", "cannot read /tmp/tmp.a81KdjwPPq"),
     ],
 )
