@@ -92,7 +92,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def scheduled(self, now: datetime) -> "Job":
         """On its schedule from `now`: slots that passed before then are not made up."""
         if self.used_up:
-            raise BadInput(f'"{self.name}" has had its {self.repeat} runs. Raise or clear --repeat first.', "repeat")
+            raise BadInput(f'"{self.name}" has used up --repeat {self.repeat}. Raise or clear that first.', "repeat")
         slot = self.when.next_after(now.replace(microsecond=now.microsecond // 1000 * 1000), self.timezone)
         if slot is None and not self.is_manual:
             raise BadInput(

@@ -51,9 +51,14 @@ class Once(_Kind, frozen=True, tag="once"):
         return at if at > after else None
 
     def describe(self, zone: str) -> str:
+        if self == NEVER:
+            return "None that can be used"
         at = self.at.astimezone(find_zone(zone))
         clock = at.time().isoformat("seconds" if at.second else "minutes")
         return f"Once, on {WEEKDAYS[at.weekday()]} {at.date()} at {clock}"
+
+
+NEVER = Once(datetime.fromtimestamp(0, UTC))  # for an imported schedule that cannot be used: nothing resumes it
 
 
 class Interval(_Kind, frozen=True, tag="interval"):

@@ -114,6 +114,8 @@ def classify(error: Exception, began: bool) -> Failure:
         if began:
             return Failure(Fault.UNUSABLE, f"{CUT_OFF} ({reason})")
         return Failure(Fault.DOWN, f"it could not be reached ({reason})")
+    if status == 404:
+        reason = f"{reason.rstrip('.')} (check the model's name and the provider's base_url)"
     return Failure(Fault.UNUSABLE, reason)
 
 

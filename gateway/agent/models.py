@@ -51,7 +51,7 @@ def resolve_model(settings: Settings, name: str) -> ModelAddress:
     if not base_url:
         raise BadInput(f"[providers.{provider}] has no base_url. Add the server's address in config.toml.", "model")
     api = own.api or usual.api or "openai"
-    base_url = base_url.rstrip("/")
+    base_url = base_url.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")  # a pasted endpoint
     if api == "anthropic":
         base_url = base_url.removesuffix("/v1")  # the SDK adds it
     key_names = (usual if own.api_key_env is None else own).key_names

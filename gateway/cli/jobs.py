@@ -91,7 +91,8 @@ def _outlook(job: JobView, outlook: jobs.Outlook) -> list[tuple[str, object]]:
     schedule = outlook.schedule
     repeats = "yes" if outlook.runs_left is None else f"yes, {outlook.runs_left} of {job.repeat} runs left"
     times = "\n".join(words.moment(time, job.timezone) or "" for time in schedule.times)
-    idle = {"paused": f"none: it is paused. {job.paused_reason or ''}", "completed": "none: it is completed"}
+    reason = f". Noted when it was paused: {job.paused_reason}" if job.paused_reason else ""
+    idle = {"paused": f"none: it is paused{reason}", "completed": "none: it is completed"}
     return [
         ("Schedule", f"{schedule.description} ({job.timezone})"),
         ("After", outlook.after),

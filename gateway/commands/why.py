@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from cron import clock
 from cron.durations import rough
+from cron.errors import BadInput
 from cron.job import Job
 from cron.run import IMPORTED, Run
 from gateway.commands import deliveries
@@ -65,12 +66,21 @@ def why(ctx: Context, handle: str) -> Why:
         code, headline, advice = earlier if run.silent == "unchanged" else (code, headline, earlier[2])
     steps += _next_step(ctx, job)
     if job.state == "paused" and code != "running":
-        code, headline, advice = "paused", f"{job.name} is paused.", f"tickpost cron resume {handle_of(job)}"
+        code, headline, advice = "paused", f"{job.name} is paused.", _way_to_resume(ctx, job)
     elif not is_ticking(ctx.tx) and (job.state == "scheduled" or code in ("running", "delivery_pending")):
         code, headline = "gateway_down", "No gateway is ticking, so nothing runs and nothing is sent."
         advice = "tickpost gateway (or `tickpost gateway install`, to keep one running)"
     explanation = "\n".join([headline, *(f"• {step}" for step in steps), *([f"Next: {advice}"] if advice else [])])
     return Why(code, explanation, headline, steps, advice)
+
+
+def _way_to_resume(ctx: Context, job: Job) -> str:
+    resume = f"tickpost cron resume {handle_of(job)}"
+    try:
+        job.scheduled(ctx.tx.now)
+    except BadInput as error:
+        return f"give it a new --{error.field} with tickpost cron edit {handle_of(job)}, then {resume}"
+    return resume
 
 
 def _stuck_report(ctx: Context, job: Job) -> DeliveryView | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -10,12 +10,11 @@ from cron import clock
 from cron.durations import exact
 from cron.errors import BadInput
 from cron.job import Job
-from cron.schedule import Cron, Once, Schedule, parse_instant, parse_schedule
+from cron.schedule import NEVER, Cron, Once, Schedule, parse_instant, parse_schedule
 from cron.zones import find_zone
 from gateway.ops.hermes.source import Record, Repeat, When
 
 WAITING = "Imported from Hermes. Resume it once Hermes no longer runs it."
-NEVER = Once(datetime.fromtimestamp(0, UTC))  # for a schedule that cannot be used: nothing resumes a past time
 
 
 def instant(text: str | None, zone: str) -> datetime | None:

@@ -17,6 +17,7 @@ from gateway.home import CHAT_PLATFORMS, Home
 from gateway.ops.doctor.remote import probing
 from gateway.ops.setup import files
 from gateway.secrets import Secrets, read_dotenv
+from gateway.store.opening import connect
 
 T = TypeVar("T")
 
@@ -84,6 +85,10 @@ class Setup:
 
     def set_secret(self, name: str, value: str) -> None:
         self._secrets[name] = value.strip().strip("\"'“”‘’")
+
+    def check_store(self) -> None:
+        if self._online and self._secrets.get("TICKPOST_DATABASE_URL"):
+            connect(self.home).close()
 
     def check_model(self) -> None:
         from gateway.agent.probe import check_model

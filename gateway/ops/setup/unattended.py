@@ -60,6 +60,7 @@ def apply(setup: Setup, answers: Answers, environ: Mapping[str, str], given: Map
         elif setup.saved[name].strip() != value:
             warnings.append(f".env keeps its own {name}, which differs from this shell's. --secrets-stdin replaces it.")
 
+    setup.check_store()
     setup.check_model()
     for platform in setup.home.platforms:
         warnings += setup.check_platform(platform)[1]

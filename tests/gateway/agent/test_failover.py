@@ -111,7 +111,8 @@ async def test_one_dead_key_does_not_end_the_patience(rig, model):
 @pytest.mark.parametrize(("status", "patient"), [(400, True), (401, True), (404, True), (500, False), (429, False)])
 async def test_nothing_is_retried_in_vain_or_in_a_hurry(rig, model, api, status, patient):
     model.on("", Refuse(status, "no luck with first-key-value"))
-    with pytest.raises(AgentFailed, match=rf"HTTP {status}: no luck with \[redacted\]\.$"):
+    hint = r" \(check the model's name and the provider's base_url\)" * (status == 404)
+    with pytest.raises(AgentFailed, match=rf"HTTP {status}: no luck with \[redacted\]{hint}\.$"):
         await rig.ask(patient=patient)
     assert (len(model.requests), rig.waits) == (1, [])
 

@@ -64,3 +64,8 @@ async def test_the_check_says_when_the_server_is_down(rig, model):
     model.down()
     with pytest.raises(Problem, match=r"Cannot reach .*base_url"):
         await check_model(rig.home, "main/small")
+
+
+def test_a_pasted_endpoint_stands_for_its_server():
+    settings = parse_settings({"providers": {"lab": {"base_url": "http://localhost:1/v1/chat/completions"}}}, "config")
+    assert resolve_model(settings, "lab/x").base_url == "http://localhost:1/v1"

@@ -275,3 +275,10 @@ def test_a_completed_job_frees_its_name_and_cannot_be_paused(steps, still_clock)
     assert site.read(lambda ctx: jobs.show(ctx, "Don’t forget")).id == again.id
     with pytest.raises(BadInput, match="nothing to pause"):
         edit(site, done, paused=True)
+
+
+def test_why_does_not_advise_a_resume_that_would_be_refused(site, still_clock):
+    job = site.script_job("true", "in 1m", name="fern", paused=True)
+    assert site.read(lambda ctx: why.why(ctx, job.id)).advice == "tickpost cron resume fern"
+    still_clock.advance(seconds=61)
+    assert site.read(lambda ctx: why.why(ctx, job.id)).advice.startswith("give it a new --schedule")

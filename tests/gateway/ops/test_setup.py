@@ -124,3 +124,9 @@ def test_other_lines_of_dotenv_stay_and_a_link_stays_a_link(tmp_path):
 def test_any_value_is_read_back_as_it_was_written(value):
     text = files.with_variables("A=1\n", {"KEY": value, "B": "it's"})
     assert dotenv_values(stream=io.StringIO(text), interpolate=False) == {"A": "1", "KEY": value, "B": "it's"}
+
+
+def test_a_database_that_cannot_be_used_is_not_saved(site):
+    with pytest.raises(Problem, match="must start with postgresql://"):
+        run(site, {"TICKPOST_DATABASE_URL": "mysql://127.0.0.1/tickpost"})
+    assert not (site.path / ".env").exists()
