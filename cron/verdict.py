@@ -11,7 +11,7 @@ _ALONE = re.compile(r"[\W_]*silent[\W_]*", re.IGNORECASE)
 _ANYWHERE = re.compile(r"\[silent\]", re.IGNORECASE)
 _AT_START = re.compile(rf"{_MARKER}(?:[.:,!]|[ ]+[-–—](?=\s))?\s*", re.IGNORECASE)
 _AT_END = re.compile(rf"(?:(?<!\S){_MARKER}|\[ ?silent ?\])[.!]?\Z", re.IGNORECASE)
-_BLANK = re.compile(r"(?:\s|\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B)*+")  # a colour reset shows nothing
+_COLOURS = re.compile(r"\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)")
 
 
 def is_marker(text: str) -> bool:
@@ -31,8 +31,8 @@ def judge_reply(reply: str, silence: Silence) -> Outcome:
 
 
 def judge_script(output: str, silence: Silence) -> Outcome:
-    if _BLANK.fullmatch(output):
+    if not (shown := _COLOURS.sub("", output).strip()):
         return Outcome("completed", output, silent="empty")
-    if silence != "never" and "[" in output and is_marker(output.strip()):
+    if silence != "never" and "[" in shown and is_marker(shown):
         return Outcome("completed", output, silent="marker")
     return Outcome("completed", output)

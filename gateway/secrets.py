@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from adapters.colours import without_colours
 from cron.errors import BadInput
 
 MASK = "[redacted]"
@@ -26,22 +27,27 @@ _SECRET_NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|(^|_)(PASS|KEY|PAT|CREDENTIALS?|DSN))(_|$)"
     r"|.(?<!^OLD)PWD(_|$)|WEBHOOK(_UR[LI])?$"
 )
-_URL_PASSWORD = r"(?<=://)([^\s:/@]{0,128}:)([^\s/@]{1,256})(?=@)"
+_URL_PASSWORD = r"(?<=://)([^\s:/@]{0,128}:)([^\s/@]{1,256}(?:@[^\s/@?#,;\"']{1,64}){0,3})(?=@)"
+# In JSON, a token may follow a backslash and an n.
+_START, _APART = r"(?:\b|(?<=\\[nrt]))", r"(?:(?<![\w-])|(?<=\\[nrt]))"
+_KEY = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 # Each shape comes with a word that it must contain, so that most texts skip the pattern.
 _SHAPES = [
-    ("xox", r"\bxox[a-z][-.][A-Za-z0-9.-]{10,}"),
-    ("xapp-", r"\bxapp-[A-Za-z0-9-]{10,}"),
+    ("xox", _START + r"xox[a-z][-.][A-Za-z0-9.-]{10,}"),
+    ("xapp-", _START + r"xapp-[A-Za-z0-9-]{10,}"),
     ("hooks.slack.com", r"(?<=hooks\.slack\.com/)[a-z]+/[A-Za-z0-9/]{20,}"),
     ("AA", r"(?<!\d)\d{6,12}(?::|%3A)AA[A-Za-z0-9_-]{30,}"),
-    ("sk-", r"(?<![\w-])sk-(?=[A-Za-z0-9_-]{0,200}[A-Z0-9])(?=[\w-]{0,40}[A-Za-z0-9]{16})[A-Za-z0-9_-]{20,}"),
-    ("gh", r"\bgh[pousr]_[A-Za-z0-9]{30,}"),
-    ("tphook_", r"\btphook_[0-9a-f]{64}"),
-    ("github_pat_", r"\bgithub_pat_\w{30,}"),
-    ("glpat-", r"\bglpat-[\w-]{20,}"),
-    ("AKIA", r"\bAKIA[0-9A-Z]{16}\b"),
-    ("AIza", r"\bAIza[\w-]{35}"),
-    ("eyJ", r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
-    ("PRIVATE KEY", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(-----END [A-Z ]{0,20}KEY-----)?"),
+    ("sk-", _APART + r"sk-(?=[A-Za-z0-9_-]{0,200}[A-Z0-9])(?=[\w-]{0,40}[A-Za-z0-9]{16})[A-Za-z0-9_-]{20,}"),
+    ("gh", _START + r"gh[pousr]_[A-Za-z0-9]{30,}"),
+    ("tphook_", _START + r"tphook_[0-9a-f]{64}"),
+    ("github_pat_", _START + r"github_pat_\w{30,}"),
+    ("glpat-", _START + r"glpat-[\w-]{20,}"),
+    ("AKIA", _START + r"AKIA[0-9A-Z]{16}\b"),
+    ("ASIA", _START + r"ASIA(?=[A-Z]{0,15}\d)[0-9A-Z]{16}\b"),
+    ("AIza", _START + r"AIza[\w-]{35}"),
+    ("eyJ", _APART + r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
+    ("PRIVATE KEY", rf"(?s)-----BEGIN {_KEY}(?:(?!-----BEGIN).){{0,20000}}?-----END {_KEY}"),
+    ("PRIVATE KEY", rf"(?s)-----BEGIN {_KEY}(?:.{{0,100}}?[A-Za-z0-9+/=]{{60,}})+"),  # one that was cut short
 ]
 
 
@@ -67,6 +73,12 @@ class Secrets:
     def redact(self, text: str) -> str:
         """The text with known values and token shapes masked, and without what a database cannot store."""
         text = text.encode(errors="replace").decode().replace("\0", "")
+        # A colour code may stand inside a secret, or hide where it starts, and no chat shows the code.
+        if "\x1b" in text and (masked := self._mask(plain := without_colours(text))) != plain:
+            return masked
+        return self._mask(text)
+
+    def _mask(self, text: str) -> str:
         for value in self._known:
             text = text.replace(value, MASK)
         for word, shape in _SHAPES:

@@ -76,6 +76,9 @@ def test_known_values_are_masked_wherever_they_came_from():
         "github_pat_" + "aB3_" * 10,
         "glpat-" + "aB3d" * 5,
         "AKIA" + "AB12" * 4,
+        "ASIA" + "AB12" * 4,
+        "-----BEGIN PGP {0} KEY BLOCK-----\nProc-Type: 4\nf:2:MIIE\n-----END PGP {0} KEY BLOCK-----".format("PRIVATE"),
+        "-----BEGIN RSA {} KEY-----".format("PRIVATE") + ("\nf:2:" + "MIIE" * 16) * 2,
         "AIza" + "aB3_-" * 7,
         "tphook_" + "0f" * 32,
         ".".join(["eyJ" + "aB3d" * 4] * 3),
@@ -85,10 +88,19 @@ def test_known_values_are_masked_wherever_they_came_from():
 )
 def test_a_token_is_masked_by_its_shape_alone(token):
     assert Secrets({}).redact(f"got '{token}' today") == f"got '{MASK}' today"
+    assert Secrets({}).redact(f"got \x1b[1m{token}\x1b[0m today") == f"got {MASK} today"
+    assert Secrets({}).redact(f'"got\\n{token}"') == f'"got\\n{MASK}"'
+
+
+def test_a_colour_code_inside_a_value_does_not_hide_it():
+    secrets = Secrets({"DB_PASSWORD": "hunter2hunter2"})
+    assert secrets.redact("pw=\x1b[01;31m\x1b[Khunter\x1b[m2hunter2") == f"pw={MASK}"
+    assert secrets.redact("\x1b[32mfine\x1b[0m") == "\x1b[32mfine\x1b[0m"
 
 
 def test_a_password_in_an_address_is_masked_and_the_rest_stays():
     assert Secrets({}).redact("at redis://me:hunter2@db:6379/0") == f"at redis://me:{MASK}@db:6379/0"
+    assert Secrets({}).redact("postgres://u:p@ss@h/db") == f"postgres://u:{MASK}@h/db"
 
 
 @pytest.mark.parametrize(
@@ -98,6 +110,7 @@ def test_a_password_in_an_address_is_masked_and_the_rest_stays():
         "task-scheduler-and-risk-assessment, sk-learn-pipeline-for-the-week",
         "commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39 by me@example.com",
         "https://example.com:8443/@me?token=ask and git@example.com:me/repo.git",
+        "Found -----BEGIN RSA {} KEY----- in a file\nRotate it today".format("PRIVATE"),
         "Zürich 東京 ✅ true, in /home/me/.ssh/id_ed25519, production",
     ],
 )
