@@ -1,4 +1,4 @@
-"""Running one process to its end: in a group of its own, with its output capped as it is read."""
+"""Running one process to its end: in a session of its own, with its output capped as it is read."""
 
 import asyncio
 import contextlib
@@ -15,6 +15,7 @@ from cron.errors import Problem
 
 OUTPUT_LIMIT = 1_000_000
 GRACE = 2.0
+LINGER = 0.5  # for a `tee` that passes the output on, and ends just after the process
 
 _CHUNK = 65536
 _CHUNKS_IN_A_PIPE = 16  # A process may grow its pipe to 1 MiB.
@@ -40,9 +41,9 @@ async def run_process(
     merge_stderr: bool = False,
     on_output: Callable[[], None] | None = None,
 ) -> Finished:
-    """Run until the process itself exits. A timeout or a cancellation ends its whole group.
+    """Run until the process itself exits. A timeout or a cancellation ends its whole session.
 
-    What it leaves running gets no signal, but nobody reads that output any more.
+    What it leaves running gets no signal, but after a moment nobody reads that output any more.
     """
     process = _spawn(argv, cwd, env, merge_stderr)
     stdout, stderr = _Output(), _Output()
@@ -55,14 +56,22 @@ async def run_process(
         try:
             async with asyncio.timeout(timeout):
                 await exited.wait()
+                await _ends_of(stdout, stderr)
         except TimeoutError:
             # A busy loop can see the deadline before it sees an exit that came in time.
             if timed_out := process.poll() is None:
-                await _end_group(process, exited)
+                await _end_session(process, exited)
         except asyncio.CancelledError:
-            await _end_group(process, exited)
+            await _end_session(process, exited)
             raise
     return Finished(process.wait(), stdout.text(), stderr.text(), timed_out)
+
+
+async def _ends_of(*outputs: "_Output") -> None:
+    if pending := [output for output in outputs if not output.closed.is_set()]:
+        async with asyncio.timeout(LINGER):
+            for output in pending:
+                await output.closed.wait()
 
 
 def _spawn(argv: Sequence[str], cwd: Path, env: Mapping[str, str], merge_stderr: bool) -> subprocess.Popen[bytes]:
@@ -116,27 +125,32 @@ def _watching(process: subprocess.Popen[bytes]) -> Iterator[asyncio.Event]:
         os.close(pidfd)
 
 
-async def _end_group(process: subprocess.Popen[bytes], exited: asyncio.Event) -> None:
-    """Ask the group to stop, and kill what is left of it after the grace period."""
-    _signal_group(process.pid, signal.SIGTERM)
+async def _end_session(process: subprocess.Popen[bytes], exited: asyncio.Event) -> None:
+    """Ask the session to stop, and kill what is left of it after the grace period."""
+    _signal_session(process.pid, signal.SIGTERM)
     try:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GRACE):
                 await exited.wait()
-                while _signal_group(process.pid, 0):  # noqa: ASYNC110 (no event tells that a group is empty)
+                while _signal_session(process.pid, 0):  # noqa: ASYNC110 (no event tells that it is empty)
                     await asyncio.sleep(0.02)
     finally:
-        _signal_group(process.pid, signal.SIGKILL)
+        _signal_session(process.pid, signal.SIGKILL)
     await exited.wait()
 
 
-def _signal_group(group: int, number: int) -> bool:
-    """Whether anyone was there to get the signal."""
-    try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):  # macOS says "not permitted" of a group of zombies.
-        return False
-    return True
+def _signal_session(session: int, number: int) -> bool:
+    """Whether anyone was there to get the signal. `timeout` makes a group of its own, which only Linux can list."""
+    groups, reached = {session}, False
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getsid(pid := int(entry.name)) == session:
+                groups.add(os.getpgid(pid))
+    for group in groups:
+        with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS: "not permitted", of zombies
+            os.killpg(group, number)
+            reached = True
+    return reached
 
 
 class _Output:
@@ -146,11 +160,13 @@ class _Output:
         self._head = bytearray()
         self._tail = bytearray()
         self._size = 0
+        self.closed = asyncio.Event()
 
     @contextlib.contextmanager
     def reading(self, pipe: IO[bytes] | None, on_output: Callable[[], None] | None) -> Iterator[None]:
         """Collect from the pipe while the block runs, then take what it still holds and close it."""
         if pipe is None:
+            self.closed.set()
             yield
             return
         loop, descriptor = asyncio.get_running_loop(), pipe.fileno()
@@ -159,6 +175,7 @@ class _Output:
             if not pipe.closed:
                 loop.remove_reader(descriptor)
                 pipe.close()
+                self.closed.set()
 
         def read_once() -> bool:
             try:

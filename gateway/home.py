@@ -72,4 +72,5 @@ class Home(Struct, frozen=True, dict=True):
         found = {name: value for name in (*_INHERITED, *extra) if (value := self.secrets.get(name))}
         # Ending with this program's own folder, so that a script can call `tickpost send`.
         path = os.pathsep.join([found.get("PATH", os.defpath), _PROGRAMS])
-        return {"LANG": "C.UTF-8", **found, "PATH": path, "TZ": zone, "TICKPOST_HOME": str(self.path)}
+        usual = {"LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1"}  # or a timeout would lose what a Python script printed
+        return {**usual, **found, "PATH": path, "TZ": zone, "TICKPOST_HOME": str(self.path)}

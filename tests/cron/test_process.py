@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -125,3 +126,21 @@ async def test_many_runs_keep_their_own_output_and_leak_no_descriptor(shell):
 async def test_a_failure_to_start_names_its_cause(tmp_path, argv, folder, cause):
     with pytest.raises(Problem, match=cause):
         await run_process(argv, cwd=tmp_path / folder, env={}, timeout=None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists the processes of a session")
+async def test_cancelling_kills_a_child_in_a_group_of_its_own(shell, tmp_path):
+    ready = asyncio.Event()
+    task = asyncio.create_task(
+        shell("timeout 300 bash -c 'echo $$ > pid; echo ready; exec sleep 300'; true", on_output=ready.set)
+    )
+    await ready.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    assert await gone(int((tmp_path / "pid").read_text()))
+
+
+async def test_output_that_a_tee_passes_on_after_the_exit_is_kept(shell, monkeypatch):
+    monkeypatch.setattr(process, "LINGER", 60)
+    assert (await shell("exec > >(sleep 0.1; tee log) 2>&1; echo DISK FULL")).stdout == "DISK FULL\n"
