@@ -28,7 +28,9 @@ GOOD_URL = re.compile(r"https?://([\w-]{1,63}\.)+\w{1,63}(:[1-5]?\d{1,4})?([/?#]
 LANGUAGE = re.compile(r"[\w+#.-]{0,32}")
 LABEL = re.compile(rb"\[([^\[\]\n]+)\](:?)")
 BOLD = re.compile(rb"\*\*([^*\s][^*\n]*)(?<! )\*\*")
-INSIDE_A_WORD = re.compile(rb"(?<=[A-Za-z0-9/=])[*_]")
+INSIDE_A_WORD = re.compile(rb"(?<=[A-Za-z0-9/\\])[*_]|(?<==)(?!\*\*)[*_]|\*(?:\.\w|/)")
+COMPARISON = re.compile(rb"^ {0,3}(>)[\d=]", re.MULTILINE)
+ITEM_NUMBER = re.compile(rb"\s*(\d{1,9})[.)]")
 EXTENSION = re.compile(rb"(?<=_)\.[a-z]")
 END_OF_LINE: Event = ({"End": "Paragraph"}, {})
 
@@ -47,7 +49,7 @@ def convert(markdown: str) -> Styled:
     if events and (mended := _mend(source, events)) != source:
         source, events = mended, _parse(mended)
     # The walker separates blocks only once one has ended.
-    stream = (END_OF_LINE, *_with_tables_as_code(_guarded(events, source), source))
+    stream = (END_OF_LINE, *_with_tables_as_code(_guarded(_as_numbered(events, source), source), source))
     text, entities, _ = EventWalker(CONFIG, source.decode()).walk(stream)
     if is_blank(text):
         return Styled(markdown.expandtabs(), [])
@@ -82,7 +84,7 @@ def _text(text: str) -> Event:
 
 
 def _mend(source: bytes, events: list[Event]) -> bytes:
-    """Rewrites two things that CommonMark reads as no writer means them."""
+    """Rewrites what CommonMark reads as no writer means them."""
     hidden, prose, other = 0, 1, 2
     roles, in_code = bytearray(len(source)), False
     for event, where in events:
@@ -103,12 +105,34 @@ def _mend(source: bytes, events: list[Event]) -> bytes:
     for found in BOLD.finditer(source):
         if roles[found.start()] == roles[found.end() - 1] == prose and any(map(_is_wide, found[1].decode())):
             inserts += [(place, "\u2060".encode()) for place in found.span(1)]
+    # ">90%" is no quotation, and in a Windows path or a pattern no backslash is an escape.
+    inserts += [(found.start(1), b"\\") for found in COMPARISON.finditer(source) if roles[found.start(1)] == hidden]
+    for word in re.finditer(rb"\S+", source) if b"\\" in source else ():
+        if re.search(rb"\\[A-Za-z0-9]", word[0]):
+            places = (word.start() + found.start() for found in re.finditer(rb"\\(?=[^A-Za-z0-9|])", word[0]))
+            inserts += [(place, b"\\") for place in places if roles[place] != other]
 
     pieces, done = [], 0
     for place, insert in sorted(inserts):
         pieces += [source[done:place], insert]
         done = place
     return b"".join([*pieces, source[done:]])
+
+
+def _as_numbered(events: Iterable[Event], source: bytes) -> Iterator[Event]:
+    """CommonMark would show steps 2, 5 and 9 as 2, 3 and 4, so a list starts anew at each jump."""
+    written: list[int | None] = []  # for each open list, its last item's number
+    for event, where in events:
+        match _name(event):
+            case "Start", "List":
+                written.append(None)
+            case "End", "List":
+                written.pop()
+            case "Start", "Item" if found := ITEM_NUMBER.match(source, where["start"]):
+                last, written[-1] = written[-1], (number := int(found[1]))
+                if last is not None and number not in (last, last + 1):
+                    yield from (({"End": {"List": True}}, where), ({"Start": {"List": number}}, where))
+        yield event, where
 
 
 def _guarded(events: Iterable[Event], source: bytes) -> Iterator[Event]:
@@ -128,18 +152,20 @@ def _guarded(events: Iterable[Event], source: bytes) -> Iterator[Event]:
                 yield {"Start": {"CodeBlock": {"Fenced": language[0] if language else ""}}}, where
             case "Start", "Strikethrough":
                 doubled = source.startswith(b"~~", where["start"])  # one tilde means "about", or a home folder
-                yield (event, where) if doubled else _text("~")
-                closers.append([({"End": "Strikethrough"}, {}) if doubled else _text("~")])
+                tildes = _text("~" * (1 + doubled))
+                yield (event, where) if doubled and not in_table else tildes
+                closers.append([({"End": "Strikethrough"}, {}) if doubled and not in_table else tildes])
             case "Start", ("Emphasis" | "Strong") as tag:
                 start, end = where["start"], where["end"]
                 # A path, a glob or a sum keeps its marks; "**yes**/**no**" is none of them.
-                if (INSIDE_A_WORD.match(source, start) and start != style_ended + 1) or EXTENSION.match(source, end):
+                inside = INSIDE_A_WORD.match(source, start) and start != style_ended + 1 and source[start:end].isascii()
+                if inside or EXTENSION.match(source, end):
                     yield (marks := _text(chr(source[start]) * (1 + (tag == "Strong"))))
                     closers.append([marks])
                 else:
                     yield event, where
                     closers.append([({"End": tag}, where)])
-                    style_ended = end
+                    style_ended = max(style_ended, end)
             case "Start", ("Link" | "Image") as tag:
                 written = source[where["start"] : where["end"]]
                 opening, closing = _link(event["Start"][tag], written, clickable=not in_table)

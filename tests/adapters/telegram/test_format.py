@@ -190,6 +190,11 @@ def test_literal_text_and_listening_load_no_heavy_extras():
         "tests/*_test.py, docs/*.md",
         "src/**/*.py and lib/**/*.js",
         "Changed __init__.py",
+        "Delete *.log and logs/*.gz",
+        r"C:\Users\_svc\*.log and C:\_a\b_",
+        r"\\nas\share and \d+\.\d+",
+        ">90% disk full",
+        ">= 5 errors",
         "2*3*4 and 2**10**2",
     ],
 )
@@ -203,3 +208,19 @@ def test_emphasis_beside_a_slash_is_still_emphasis():
 
 def test_an_open_task_is_not_ticked():
     assert shown("- [ ] todo\n- [x] done").split() == ["☐", "todo", "✅", "done"]
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"), [("2. a\n5. b\n6. c", "256"), ("3. a\n2. b\n1. c", "321"), ("1. a\n1. b\n1. c", "123")]
+)
+def test_a_lists_numbers_are_not_changed(written, numbers):
+    assert shown(written) == "\n".join(f"{number}. {word}" for number, word in zip(numbers, "abc", strict=True))
+
+
+@pytest.mark.parametrize("text", ["API**失败**了, 共3**项**", "CPU=**95%**", "***both***/***and***"])
+def test_bold_needs_no_space_before_it(text):
+    assert shown(text) == text.replace("*", "")
+
+
+def test_a_struck_price_stays_struck_in_a_table():
+    assert "~~$20~~ $15" in shown("|Price|\n|-|\n|~~$20~~ $15|")
