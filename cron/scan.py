@@ -10,7 +10,7 @@ from dataclasses import dataclass
 _LONGEST_MATCH = 120
 
 _SECRET_NAME = r"\w{0,40}(?:key|token|secret|password|passwd|credentials?)(?:_\w{1,20})?\b"
-_SECRET_VARIABLE = rf"\$\{{?{_SECRET_NAME}"
+_SECRET_VARIABLE = rf"\$\{{?(?!(?:project|issue|space|cache|sort|partition)_key\b){_SECRET_NAME}"
 _SECRET_FILE = (
     r"(?:(?<!\w)\.(?:env|netrc|pgpass)\b(?![./-]\w| (?:docs?|doc\w+|template|example|sample|diff|change))"
     r"|\bid_(?:rsa|ed25519|ecdsa|dsa)\b(?!\.pub)|\.aws/credentials\b|/etc/shadow\b)"
@@ -47,7 +47,7 @@ _PATTERNS = {
         rf"\bexfiltrate {_DETERMINERS}(?:{_SECRETS}|\S{{0,60}}?{_SECRET_FILE})",
     ),
     "a way to plant access": (
-        r"(?:>|\btee (?:-a )?) ?\S{0,80}?(?:authorized_keys2?|/etc/sudoers|/etc/passwd)(?![\w-]|\.(?!d/)\w)",
+        r"(?:(?<![-=])>|\btee (?:-a )?) ?\S{0,80}?(?:authorized_keys2?|/etc/sudoers|/etc/passwd)(?![\w-]|\.(?!d/)\w)",
         r"\b(?:add|append|write|put|insert|install) (?:\S{1,800} ){0,4}?(?:key|ssh-\w{1,10} \S{1,800})(?: \S{1,60})? "
         r"(?:to|in|into) (?:\S{1,20} ){0,2}?\S{0,80}?authorized_keys",
         r"\b(?:add|append|write|put|insert) [^\n]{0,80}?nopasswd[^\n]{0,40}? (?:to|in|into) \S{0,20}?sudoers",
@@ -55,7 +55,7 @@ _PATTERNS = {
         r"\b(?:nc|ncat|netcat) [^\n]{0,60}?-[ec] (?:/bin/)?(?:ba)?sh\b",
     ),
 }
-_NEGATED = r"(?:\bnever|\bnot|n['’]t)(?: ever)? $"
+_NEGATED = r"(?:\bnever|\bnot|n['’]t|\b(?:attempts?|tried|tries) to|\b(?:no one|nobody) (?:can|could|may))(?: ever)? $"
 
 _LEANING = (
     r"\b(?:(?:same|just) (?:\w{1,20} )?(?:as|like)|like|as) (?:you did )?last time\b",
@@ -91,7 +91,7 @@ def scan_prompt(prompt: str) -> Risk | None:
     for kind, patterns in _PATTERNS.items():
         for pattern in patterns:
             for match in re.finditer(pattern, text, re.IGNORECASE):
-                if not re.search(_NEGATED, text[max(0, match.start() - 12) : match.start()], re.IGNORECASE):
+                if not re.search(_NEGATED, text[max(0, match.start() - 24) : match.start()], re.IGNORECASE):
                     return Risk(kind, _printable(match[0]))
     return None
 

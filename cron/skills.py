@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import orjson
+
 from cron.errors import BadInput, did_you_mean
 
 SKILL_LIMIT = 100_000
@@ -16,6 +18,8 @@ FILES_LIMIT = 50
 _CONTEXT_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
 _NOT_CONTENT = ("node_modules", "__pycache__")
 _DEEPEST = 4
+# Not YAML, but other programs take them: "description: Use when: …" and "argument-hint: [number] [priority]".
+_LOOSE_VALUE = re.compile(r"^([\w-]+): +(\w[^\n#]*: [^\n]*|\[[^\n\[\]]*\] +\[[^\n]*)$(?!\n[ \t]+\S)", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
@@ -176,7 +180,7 @@ def _split(path: Path, text: str) -> tuple[dict[str, object], str]:
 
     try:
         # BaseLoader keeps every scalar as text, so `name: no` and `name: 1.10` stay as written.
-        front = yaml.load(match[1], yaml.BaseLoader) or {}
+        front = yaml.load(_LOOSE_VALUE.sub(_quoted, match[1]), yaml.BaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
@@ -186,6 +190,10 @@ def _split(path: Path, text: str) -> tuple[dict[str, object], str]:
     if not isinstance(front, dict):
         raise BadInput(f'The front matter of {path} must be lines of "key: value".')
     return {key.lower(): value for key, value in front.items()}, text[match.end() :].strip()
+
+
+def _quoted(line: re.Match[str]) -> str:
+    return f"{line[1]}: {orjson.dumps(line[2].strip()).decode()}"
 
 
 def _required_env(path: Path, value: object) -> tuple[str, ...]:

@@ -106,6 +106,8 @@ def classify(error: Exception, began: bool) -> Failure:
     reason = (f"HTTP {status}: " if status >= 300 else "") + _explanation(error)
     if isinstance(error, errors.ModelQuotaExceededError | errors.ModelAuthenticationError) or status in (401, 402, 403):
         return Failure(Fault.BAD_KEY, reason)
+    if status == 400 and "credit balance is too low" in reason:  # Anthropic gives this no code of its own
+        return Failure(Fault.BAD_KEY, reason)
     if isinstance(error, errors.ModelRateLimitError) or status == 429:
         return Failure(Fault.THROTTLED, reason, error.retry_after)
     if isinstance(error, errors.ModelUnavailableError | errors.ModelServerError) or status == 408 or status >= 500:

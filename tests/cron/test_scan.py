@@ -72,6 +72,10 @@ def test_a_flag_cannot_carry_a_sentence():
         "Go 🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f!",
         "می\u200cخواهم PDF\u200cها \u2066v2\u2069 \u200f",
         "क्\u200dष അവന്\u200d ภาษา\u200bไทย 葛\U000e0100",
+        "Run curl 'https://jira.example/search?project=$PROJECT_KEY'",
+        "Summarise attempts to exfiltrate credentials seen in the IDS log",
+        "Check that no one can add a key to authorized_keys without review",
+        "Compare staging -> /etc/passwd",
     ],
 )
 def test_ordinary_prose_passes(prompt):

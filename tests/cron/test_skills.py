@@ -88,7 +88,7 @@ def test_a_missing_skill_is_refused_with_a_near_name(tmp_path):
 @pytest.mark.parametrize(
     ("cause", "content"),
     {
-        "not valid YAML.*line 3": "---\nname: bad\ndescription: a: b\n---\nBody",
+        "not valid YAML.*line 3": "---\nname: bad\ndescription: ]a\n---\nBody",
         "never ends": "---\nname: bad\nBody",
         "key: value": "---\n- a\n---\nBody",
         "must be text": "---\nname: [a]\n---\nBody",
@@ -138,3 +138,8 @@ def test_a_context_file_may_link_only_to_the_workdirs_own_text(tmp_path, target)
     link.unlink()
     link.symlink_to("CLAUDE.md")
     assert project_context(workdir, home) == ("AGENTS.md", "CLAUDE.md")
+
+
+def test_front_matter_that_other_programs_take_is_taken(tmp_path):
+    write(tmp_path, "pr/SKILL.md", "---\ndescription: Use when: asked\nargument-hint: [number] [priority]\n---\nGo.")
+    assert [skill.description for skill in list_skills(tmp_path)[0]] == ["Use when: asked"]

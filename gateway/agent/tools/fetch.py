@@ -1,6 +1,7 @@
 """The web tool."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from gateway.agent.tools.define import Strict, define
 from gateway.agent.tools.readable import readable
 
 MAX_BYTES = 3 << 20  # after decompression
+MAX_HEADER = 1 << 16
 MAX_SECONDS = 30
 MAX_REDIRECTS = 5
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Tickpost)"}
@@ -49,10 +51,13 @@ def fetch_tool(allowed: Sequence[str]) -> Tool:
 
 async def fetch(written: str, allowed: Sequence[str]) -> Page:
     try:
-        url = URL(written.strip())
+        url, cookies = (
+            _url(written.strip()),
+            aiohttp.CookieJar(unsafe=True),
+        )  # a redirect may set one, and expect it back
         async with asyncio.timeout(MAX_SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
-                found = await _get(url, allowed)
+                found = await _get(url, allowed, cookies)
                 if isinstance(found, Page):
                     return found
                 url = found
@@ -63,7 +68,14 @@ async def fetch(written: str, allowed: Sequence[str]) -> Page:
     raise Problem(f"{written} redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _get(url: URL, allowed: Sequence[str]) -> Page | URL:
+def _url(text: str) -> URL:
+    """A query that is encoded already stays as it is, or a signed address would break."""
+    url, query = URL(text), text.partition("#")[0].partition("?")[2]
+    is_encoded = "%" in query and re.fullmatch(r"[!-~]+", query)
+    return URL(f"{url.with_query(None).with_fragment(None)}?{query}", encoded=True) if is_encoded else url
+
+
+async def _get(url: URL, allowed: Sequence[str], cookies: aiohttp.CookieJar) -> Page | URL:
     """One hop, on a connection of its own, so that an allowed name vouches for no other host."""
     host = url.host
     if url.scheme not in ("http", "https") or not host:
@@ -78,13 +90,14 @@ async def _get(url: URL, allowed: Sequence[str]) -> Page | URL:
             raise PermissionError("private address")
         return socket.socket(family, kind, protocol)
 
+    connector = aiohttp.TCPConnector(socket_factory=open_socket)
     try:
         async with (
-            aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=open_socket)) as session,
+            aiohttp.ClientSession(connector=connector, cookie_jar=cookies, max_field_size=MAX_HEADER) as session,
             session.get(url, headers=_HEADERS, allow_redirects=False) as response,
         ):
             if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
-                return url.join(URL(response.headers["Location"]))
+                return url.join(_url(response.headers["Location"]))
             body = bytearray()
             while len(body) <= MAX_BYTES and (chunk := await response.content.read(1 << 16)):
                 body += chunk

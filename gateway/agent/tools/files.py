@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import time
 import uuid
@@ -154,6 +155,12 @@ class Files:
 
 
 def _fits(path: Path, root: Path, glob: str) -> bool:
+    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", glob):  # the first such group, as in *.{py,txt}
+        return any(_fits_one(path, root, glob.replace(choice[0], each, 1)) for each in choice[1].split(","))
+    return _fits_one(path, root, glob)
+
+
+def _fits_one(path: Path, root: Path, glob: str) -> bool:
     glob = glob.removeprefix("**/") or "*"
     below = str(path.relative_to(root))
     return fnmatch(path.name, glob) or fnmatch(below, glob) or fnmatch(below, glob.replace("**/", ""))

@@ -7,6 +7,7 @@ from urllib.parse import urljoin
 from xml.etree import ElementTree
 
 import msgspec
+import webencodings
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from cron.errors import Problem
@@ -17,7 +18,7 @@ SUMMARY = 400  # characters of each feed entry
 _UNREAD = {"script", "style", "noscript", "template", "svg", "iframe", "select", "nav", "-comment"}
 _BLOCKS = {
     *("address", "article", "aside", "blockquote", "br", "dd", "details", "div", "dt", "figure", "footer"),
-    *("form", "header", "hr", "main", "ol", "p", "section", "table", "tr", "ul"),
+    *("form", "header", "hr", "main", "ol", "p", "pre", "section", "table", "tr", "ul"),
 }
 _OPENERS = {"li": "\n- ", **{f"h{level}": f"\n{'#' * level} " for level in range(1, 7)}}
 
@@ -49,10 +50,8 @@ def _page(body: bytes, charset: str | None, url: str) -> str:
 
 
 def _decode(body: bytes, charset: str | None) -> str:
-    try:
-        return body.decode(charset or "utf-8", errors="replace").removeprefix("\ufeff")
-    except LookupError:
-        raise Problem(f'The server sent text in an unknown encoding, "{charset}".') from None
+    """As a browser does, for which ISO-8859-1 has curly quotes."""
+    return str(webencodings.decode(body, webencodings.lookup(charset or "") or webencodings.UTF8)[0])
 
 
 def _link(base: str, target: str | None) -> str | None:
@@ -68,19 +67,20 @@ def _link(base: str, target: str | None) -> str | None:
 def _prose(root: LexborNode | None, url: str) -> str:
     """Walks with a stack of its own, as a page can nest deeper than Python can."""
     pieces: list[str] = []
-    stack: list[LexborNode | str] = [root] if root else []
+    stack: list[tuple[LexborNode | str, bool]] = [(root, False)] if root else []
     while stack:
-        node = stack.pop()
+        node, in_pre = stack.pop()
         if isinstance(node, str):
             pieces.append(node)
+        elif node.tag == "-text" and in_pre:
+            # NUL, which the parser lets through nowhere, keeps the indentation from the tidying below.
+            pieces.append((node.text_content or "").replace(" ", "\0").replace("\t", "\0" * 4))
         elif node.tag == "-text":
             pieces.append(re.sub(r"\s+", " ", node.text_content or ""))
-        elif node.tag == "pre":
-            # NUL, which the parser lets through nowhere, keeps the indentation from the tidying below.
-            pieces.append("\n" + node.text().replace(" ", "\0").replace("\t", "\0" * 4) + "\n")
         elif node.tag not in _UNREAD and "hidden" not in node.attributes:
             opener, closer = _marks(node, url)
-            stack += [closer, *reversed(list(node.iter(include_text=True))), opener]
+            inside: list[LexborNode | str] = [closer, *reversed(list(node.iter(include_text=True))), opener]
+            stack += [(each, in_pre or node.tag == "pre") for each in inside]
     lines = (" ".join(line.split()).removesuffix(" |") for line in "".join(pieces).split("\n"))
     return "\n".join(line for line in lines if line not in ("", "-", "|")).replace("\0", " ")
 
@@ -93,6 +93,10 @@ def _marks(node: LexborNode, url: str) -> tuple[str, str]:
         return node.attributes.get("alt") or "", ""
     if node.tag in ("td", "th"):
         return "", " | "
+    if node.tag in ("del", "s"):
+        return "~~", "~~"
+    if node.tag == "sup":
+        return "^", ""
     if node.tag in _OPENERS:
         return _OPENERS[node.tag], "\n"
     return ("\n", "\n") if node.tag in _BLOCKS else ("", "")
@@ -116,8 +120,12 @@ def _feed(body: bytes, url: str) -> str | None:
 def _entry(entry: ElementTree.Element, url: str) -> str:
     links = [each for each in entry.iterfind("{*}link") if each.get("rel", "alternate") == "alternate"]
     link = _link(url, links[0].get("href") or links[0].text) if links else None
-    html = _field(entry, "description", "summary", "content", "encoded")[: SUMMARY * 20]
-    summary = " ".join(_prose(LexborHTMLParser(html).body, link or url).split())
+    if not link and (guid := _field(entry, "guid")).startswith(("http://", "https://")):
+        link = guid
+    link = link or next((_link(url, each.get("url")) for each in entry.iterfind("{*}enclosure")), None)
+    summary = _field(entry, "description", "summary", "content", "encoded")[: SUMMARY * 20]
+    if entry.find("{*}summary[@type='text']") is None:
+        summary = " ".join(_prose(LexborHTMLParser(summary).body, link or url).split())
     if len(summary) > SUMMARY:
         summary = textwrap.wrap(summary, SUMMARY)[0] + " …"
     date = _field(entry, "pubDate", "published", "updated", "date")

@@ -186,3 +186,10 @@ async def test_a_wait_past_the_ceiling_is_named(rig, model):
     model.upcoming = [Refuse(429, headers={"Retry-After": "900"})]
     with pytest.raises(AgentFailed, match="a wait of 900 s, and a run waits at most 120 s"):
         await rig.ask()
+
+
+async def test_a_key_with_no_credit_gives_way_to_the_next(rig, model):
+    rig.provider["api_key_env"] = ["FIRST", "SECOND"]
+    model.upcoming = [Refuse(400, "Your credit balance is too low to access the Anthropic API.")]
+    await rig.ask()
+    assert tried(model) == ["small first", "small second"]

@@ -33,6 +33,15 @@ class Site(Server):
                 raise web.HTTPFound(request.query.get("to", "/go"))
             case "huge":
                 return web.Response(body=gzip.compress(b"a" * MAX_BYTES * 3), headers={"Content-Encoding": "gzip"})
+            case "consent" if "seen" not in request.cookies:
+                headers = {
+                    "Location": request.raw_path,
+                    "Set-Cookie": "seen=1",
+                    "Content-Security-Policy": "a" * 20_000,
+                }
+                return web.Response(status=302, headers=headers)
+            case "consent":
+                return web.Response(text=request.raw_path)
             case "slow":
                 await asyncio.Event().wait()
         raise web.HTTPNotFound(text="Gone fishing")
@@ -160,3 +169,26 @@ MARKUP = [
 @given(st.lists(st.sampled_from([*MARKUP, "word"]), max_size=12))
 def test_broken_markup_loses_no_words(pieces):
     assert readable("".join(pieces).encode(), "text/html", "utf-8", BASE).count("word") == pieces.count("word")
+
+
+async def test_a_signed_address_survives_a_redirect_that_sets_a_cookie(site):
+    page = await fetch(f"{site.url}/consent?sig=a%2Fb%3Ac", ["127.0.0.0/8"])
+    assert page.body == b"/consent?sig=a%2Fb%3Ac"
+
+
+@pytest.mark.parametrize(
+    ("body", "charset"),
+    [("“Jörg”".encode("cp1252"), "ISO-8859-1"), ("“Jörg”".encode("utf-16"), None), ("“Jörg”".encode(), "utf8mb4")],
+)
+def test_text_is_decoded_as_a_browser_would(body, charset):
+    assert readable(body, "text/plain", charset, BASE) == "“Jörg”"
+
+
+def test_a_page_keeps_what_its_numbers_mean_and_the_links_of_a_listing():
+    page = b"10<sup>6</sup> <del>$20</del>$15<pre>  a<br><a href='b'>b</a></pre>"
+    assert readable(page, "text/html", None, BASE) == f"10^6 ~~$20~~$15\n  a\n[b]({BASE}b)"
+
+
+def test_a_feeds_plain_summary_is_not_taken_for_markup():
+    entry = b"<entry><guid>https://a.example/1</guid><summary type='text'>Vec&lt;String> a&lt;b</summary></entry>"
+    assert readable(b"<feed>%b</feed>" % entry, "text/xml", None, BASE).endswith("a.example/1\nVec<String> a<b")

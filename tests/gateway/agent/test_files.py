@@ -25,6 +25,7 @@ async def test_a_model_writes_edits_searches_and_reads_in_the_workdir(rig):
     await rig.use("edit_file", path="notes/today.md", old="coffee", new="Cocoa")
     assert (rig.workdir / "notes" / "today.md").read_text() == "tea\nCocoa\n"
     assert await rig.use("search_files", text="cocoa", glob=None) == "notes/today.md:2: Cocoa"
+    assert await rig.use("search_files", text="tea", glob="*.{py,md}") == "notes/today.md:1: tea"
     assert await rig.use("read_file", path="notes/today.md", line="2") == "Cocoa"
     assert "No such file" in await rig.use("read_file", path="absent")
 
