@@ -52,6 +52,7 @@ from adapters.contract import (
     Uncertain,
     Unknowable,
 )
+from adapters.proxy import proxy_for
 
 CONNECT_TIMEOUT = 10
 UNSTATED_WAIT = 30
@@ -94,7 +95,9 @@ class WebhookSender:
         headers = _headers(post, body, hook.secret)
         # aiohttp's own words can quote the URL, so none are passed on.
         try:
-            async with self._open().post(hook.url, data=body, headers=headers, allow_redirects=False) as reply:
+            async with self._open().post(
+                hook.url, data=body, headers=headers, allow_redirects=False, proxy=proxy_for(hook.url)
+            ) as reply:
                 return _verdict(who, reply.status, reply.headers.get("Retry-After", ""))
         except aiohttp.ConnectionTimeoutError:
             return Transient(f"{who} cannot be reached: connecting timed out.")

@@ -9,12 +9,13 @@ import logging
 import os
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from telegram import Bot
 from telegram.error import TelegramError
 from telegram.request import BaseRequest, RequestData
+
+from adapters.proxy import proxy_for
 
 CONNECT_TIMEOUT = 10
 SLOWEST_UPLOAD = 100_000  # bytes a second that a file is given on top of the timeout
@@ -143,8 +144,7 @@ class Transport(BaseRequest):
 
     def _open(self) -> aiohttp.ClientSession:
         if self._session is None:
-            # Looked up once: `trust_env` would do it on a thread for each request.
-            proxy = None if proxy_bypass(self._server.hostname or "") else getproxies().get(self._server.scheme)
+            proxy = proxy_for(self._server.geturl())
             self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy)
         return self._session
 

@@ -42,8 +42,12 @@ async def _ping(url: str) -> None:
     """The address is often a secret, so no failure quotes it."""
     import aiohttp
 
+    from adapters.proxy import proxy_for
+
     try:
-        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(total=10)) as response:
+        async with aiohttp.request(
+            "GET", url, proxy=proxy_for(url), timeout=aiohttp.ClientTimeout(total=10)
+        ) as response:
             if not response.ok:
                 log.warning("heartbeat refused", status=response.status)
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -74,3 +74,13 @@ async def test_retry_after_is_read_in_each_of_its_forms(receiver, sender, make_p
     waits = {"120": 120, "0": 1, "": 30, "soon": 30, "-5": 30, formatdate(0, usegmt=True): 1}
     assert [await answer(value) for value in waits] == [Throttled(wait) for wait in waits.values()]
     assert 3000 < (await answer(formatdate(time.time() + 3600, usegmt=True))).wait <= 3600
+
+
+async def test_a_post_goes_through_the_environments_proxy(receiver, make_post, monkeypatch):
+    monkeypatch.setenv("http_proxy", receiver.url)
+    monkeypatch.setenv("no_proxy", "")
+    url = receiver.url_of("ci").replace(receiver.url, "http://hooks.invalid")
+    sender = WebhookSender({"ci": Hook(url, receiver.SECRET)}, 30)
+    assert await sender.send(make_post(CI, Part("Hello"))) == Sent(None)
+    await sender.close()
+    assert [message.text for message in receiver.messages] == ["Hello"]
