@@ -38,6 +38,7 @@ class Inbound(Struct, frozen=True, kw_only=True):
     message_id: str | None = None
     replied_to: str | None = None  # the id of the message that this answers, or of its thread's first
     quoted: str | None = None  # that message's text, where the platform gives it
+    excerpt: str | None = None  # the part of it that the sender marked
     private: Private | None = None  # how to answer a command so that only its sender sees it
     forwarded: str | None = None  # someone else's words that the sender passes on; they are never part of `text`
     uploads: tuple[Upload, ...] = ()

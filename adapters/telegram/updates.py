@@ -67,6 +67,8 @@ def _message(message: Message, me: User) -> Inbound | None:
         to_me = answered and answered.from_user and answered.from_user.id == me.id
         if not (direct or mentions or to_me):
             return None
+        if answered and not uploads and (answered.photo or answered.document):
+            uploads = _uploads(answered)  # "what is in this picture?"
 
     chat = _place(message)
     return Inbound(
@@ -83,6 +85,7 @@ def _message(message: Message, me: User) -> Inbound | None:
         message_id=str(message.message_id),
         replied_to=str(answered.message_id) if answered else None,
         quoted=(answered.text or answered.caption) if answered else None,
+        excerpt=message.quote.text if message.quote else None,
         forwarded=(message.text or message.caption) if message.forward_origin else None,
         uploads=uploads,
         album=message.media_group_id,

@@ -70,7 +70,7 @@ def read_call(arguments: dict[str, Any]) -> tuple[Verb, str, dict[str, Any]]:
     """The verb, its job and its options."""
     # Models write null, "" or 0 for an argument that they mean to leave out, so clearing has an argument of its own.
     given = {name: value for name, value in arguments.items() if value is False or value}
-    cleared = re.findall(r"\w+", str(given.pop("clear", "")))
+    cleared = re.findall(r"\w+", str(given.pop("clear", "") or ""))
     action, job = str(given.pop("action", "")).strip().lower(), str(given.pop("job", "")).strip()
     name = {**ALIASES, "cron update": "cron edit"}.get(f"cron {action}", f"cron {action}")
     if name not in ("cron add", *(f"cron {each}" for each in ACTIONS)):

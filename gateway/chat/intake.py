@@ -184,6 +184,7 @@ def _queue_turn(tx: Tx, home: Home, inbound: Inbound) -> str:
         text=redact(inbound.text),
         user_name=snippet(redact(inbound.user_name)),
         quoted=inbound.quoted and redact(inbound.quoted),
+        excerpt=inbound.excerpt and redact(inbound.excerpt),
         forwarded=inbound.forwarded and redact(inbound.forwarded),
         private=None,
     )

@@ -83,6 +83,7 @@ def _replied_to(tx: Tx, inbound: Inbound, earlier: list[tuple[str, str]]) -> lis
         for each in messages
         if each.text and not (earlier and each.text == earlier[-1][1])
     ]
+    marked += [as_data("the part replied to", inbound.excerpt)] if inbound.excerpt else []
     # Every message of a Slack thread replies to the same ones, which are needed only once.
     return [each for each in marked if not (slack and any(each in said for said, _ in earlier))]
 

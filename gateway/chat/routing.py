@@ -20,7 +20,9 @@ SHELL_ONLY = {
 }
 _SHELL_ARGUMENTS = re.compile(r"\Z|\S*[/.]\w\S*\Z|(?:.*\s)?(?:--|[—–−])[a-z]")  # none, one path, or an option
 _OPTION = re.compile(r"\s(?:--|[—–−])[a-z]")
-_STOP = re.compile(r"(?:please,? )?stop(?:,? (?:please|now|it|that))*[.!]*", re.IGNORECASE)
+_STOP = re.compile(
+    r"(?:please,? )?stop(?:,? (?:please|right|now|it|that|this|all|of|everything|working))*[.!]*", re.IGNORECASE
+)
 _HELP_FLAG = re.compile(r"(?:--|[—–−])help|-h", re.IGNORECASE)
 _DRESSED = re.compile(r"(`{1,3}|\*|_)(\w.*|/.*)\1", re.DOTALL)  # pasted into Slack as code or in bold
 

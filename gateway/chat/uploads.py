@@ -16,7 +16,8 @@ MAX_TEXT_FILE = 1_000_000
 
 _IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 # Platforms type a log or a source file in many ways, so whatever is not plainly something else is tried as text.
-_NOT_TEXT = re.compile(r"audio/|video/|image/(?!svg)|application/(x-telegram-|pdf|g?zip|msword|vnd\.o)")
+# video/mp2t is also what a TypeScript file is called.
+_NOT_TEXT = re.compile(r"audio/|video/(?!mp2t)|image/(?!svg)|application/(x-telegram-|pdf|g?zip|msword|vnd\.o)")
 
 
 @dataclass

@@ -167,6 +167,14 @@ async def test_a_button_is_a_command_from_whoever_pressed_it(telegram, ear, make
     assert answer["callback_query_id"] == press["callback_query"]["id"]
 
 
+async def test_a_reply_brings_the_photo_and_the_marked_words_of_what_it_answers(telegram, ear):
+    earlier = telegram.update("5", caption="my red fern", photo=[telegram.file(b"fern", width=1, height=1)])["message"]
+    telegram.type("5", "What is this?", reply_to_message=earlier, quote={"text": "red", "position": 3})
+    ear.start()
+    [inbound] = await ear.drained()
+    assert (inbound.excerpt, await ear.listener.download(inbound.uploads[0], 9)) == ("red", b"fern")
+
+
 async def test_uploads_are_described_and_downloaded_within_a_limit(telegram, ear):
     sizes = [telegram.file(b"small", width=1, height=1), telegram.file(b"large", width=9, height=9)]
     telegram.type("5", caption="look", photo=sizes)

@@ -95,6 +95,7 @@ def test_next_steps_are_spelt_for_the_platform(desk):
             {
                 "cron list": "No jobs",
                 "`Cron list`": "No jobs",
+                "/stop right now": "not working on anything",
                 "Stop!": "not working on anything",
                 "help cron": "/tickpost cron add",
                 "cron lst": "Did you mean /tickpost cron list?",

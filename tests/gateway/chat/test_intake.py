@@ -39,3 +39,9 @@ def test_the_bots_own_answers_never_crowd_a_failure_out_of_the_list(desk):
     for _ in range(201):
         desk.type("1001", "/whoami")
     assert "Blocked." in desk.type("1001", "/deliveries")
+
+
+def test_a_reminder_whose_time_passed_while_it_waited_runs_at_once(desk, still_clock):
+    answer = desk.type("1001", "/cron add in 5m Stretch", sent_at=clock.now() - timedelta(minutes=10))
+    [job] = desk.site.read(jobs.listing)
+    assert "runs now" in answer and job.next_run_at - clock.now() <= timedelta(seconds=1)
