@@ -60,6 +60,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     state: JobState = "scheduled"
     paused_reason: str | None = None
     next_run_at: datetime | None = None
+    beat: datetime | None = None  # a slot of an imported interval, which its first resume keeps to
     started: int = 0  # scheduled runs, which is what `repeat` counts
     last_success_at: datetime | None = None
     fingerprint: str | None = None  # of the script's output as last reported
@@ -93,14 +94,20 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """On its schedule from `now`: slots that passed before then are not made up."""
         if self.used_up:
             raise BadInput(f'"{self.name}" has used up --repeat {self.repeat}. Raise or clear that first.', "repeat")
-        slot = self.when.next_after(now.replace(microsecond=now.microsecond // 1000 * 1000), self.timezone)
+        slot = self.first_slot(now)
         if slot is None and not self.is_manual:
             raise BadInput(
                 f'"{self.name}" has no time to come: "{self.schedule}" is in the past or cannot be used. '
                 "Give it a new --schedule.",
                 "schedule",
             )
-        return replace(self, state="scheduled", paused_reason=None, next_run_at=slot)
+        return replace(self, state="scheduled", paused_reason=None, next_run_at=slot, beat=None)
+
+    def first_slot(self, now: datetime) -> datetime | None:
+        if self.beat and self.beat > now:
+            return self.beat
+        last = self.when.due_until(self.beat, now, self.timezone)[1] if self.beat else now
+        return self.when.next_after(last.replace(microsecond=last.microsecond // 1000 * 1000), self.timezone)
 
     def counted(self) -> "Job":
         """After a scheduled run has started."""

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC
+from datetime import UTC, timedelta
 from pathlib import Path
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
@@ -236,7 +236,12 @@ def _timed(ctx: Context, job: Job, before: Job, given: dict[str, Any], new: bool
     if new or "schedule" in given:
         if not (text := (given.get("schedule") or "").strip()):
             raise BadInput('A job needs a schedule, such as "every 2h", "0 9 * * 1-5" or "manual".', "schedule")
-        job = replace(job, schedule=text, when=parse_schedule(text, job.timezone, ctx.actor.asked_at or ctx.tx.now))
+        job = replace(
+            job, schedule=text, when=parse_schedule(text, job.timezone, ctx.actor.asked_at or ctx.tx.now), beat=None
+        )
+        if ctx.actor.asked_at and isinstance(job.when, Once) and job.when.at <= ctx.tx.now:
+            ctx.warnings.append("Its time passed before this message was read, so it runs now.")
+            job = replace(job, when=Once(ctx.tx.now.replace(microsecond=0) + timedelta(seconds=1)))
     elif (
         moved
         and isinstance(job.when, Once)

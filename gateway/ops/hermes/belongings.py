@@ -1,5 +1,6 @@
 """Scripts and skills: which are copied, and what each job's are called here. Nothing in the home is overwritten."""
 
+import contextlib
 import functools
 import re
 from pathlib import Path
@@ -34,6 +35,7 @@ class Belongings:
         self._copies: dict[Path, Path] = {}  # by target
         self._other_skills: set[Path] = set()
         self.notes: list[str] = []
+        self._by_name: dict[str, list[Path]] = {}
         self.scripts = self.skills = 0
         self.script, self.skill = functools.cache(self._script), functools.cache(self._skill)
         self._plan_scripts()
@@ -47,6 +49,7 @@ class Belongings:
 
     def _plan_scripts(self) -> None:
         for file in files_in(self._scripts, self.notes):
+            self._by_name.setdefault(file.name, []).append(file)
             target = self._home.scripts / file.relative_to(self._scripts)
             if not is_taken(target):
                 self._copies[target] = file
@@ -80,8 +83,7 @@ class Belongings:
         try:
             file = find_script(self._scripts, need.name)
             name = file.resolve().relative_to(self._scripts.resolve())
-            with file.open("rb") as opened:
-                text = opened.read(SEARCHED).decode("utf-8-sig", "replace")
+            text = _opening_of(file)
         except (BadInput, OSError):
             need.obstacles.append(f'Hermes has no readable script "{need.name}". Put it in {self._home.scripts}.')
             return need
@@ -103,7 +105,7 @@ class Belongings:
             need.notes.append(f"Hermes ran {name} under {hermes_used}. Here its first line decides: {shebang[:80]}")
         if re.search(r"HERMES_HOME|\.hermes\b", text):
             need.notes.append(f"{name} mentions Hermes's home. Here a script keeps its files in $TICKPOST_STATE_DIR.")
-        named = self._variables.intersection(re.findall(r"\w+", text))
+        named = self._variables.intersection(self._words_with_helpers(file, text))
         need.env = sorted(named & self._handed)
         need.notes += (f"{name} names {each}, {self._why_withheld(each)}" for each in sorted(named - self._handed))
         try:
@@ -111,6 +113,19 @@ class Belongings:
         except BadInput as error:
             need.obstacles.append(str(error).replace(str(file), str(target)))
         return need
+
+    def _words_with_helpers(self, file: Path, text: str) -> set[str]:
+        """With those of each script that it names, as it would to source or import one, and so on."""
+        words, texts, seen = set(), [text], {file}
+        while texts:
+            words.update(re.findall(r"\w+", text := texts.pop()))
+            modules = re.findall(r"^\s*(?:from|import) +([\w., ]+)", text, re.MULTILINE)
+            names = {*re.findall(r"[\w.-]+", text), *(f"{name}.py" for name in re.findall(r"\w+", " ".join(modules)))}
+            for helper in {each for name in names for each in self._by_name.get(name, ())} - seen:
+                seen.add(helper)
+                with contextlib.suppress(OSError):
+                    texts.append(_opening_of(helper))
+        return words
 
     def _why_withheld(self, variable: str) -> str:
         if variable in OWN:
@@ -124,9 +139,14 @@ class Belongings:
         try:
             skill = load_skill(self._skills, name)
         except BadInput as error:
-            need.obstacles.append(str(error))
+            need.obstacles.append(f"{error} Here, skills are in {self._home.skills}.")
             return need
         need.env = [variable for variable in skill.required_env if variable not in OWN]
         if skill.folder in self._other_skills:
             need.obstacles.append(f"This home's skill {name} differs from Hermes's. Resume the job if it will do.")
         return need
+
+
+def _opening_of(file: Path) -> str:
+    with file.open("rb") as opened:
+        return opened.read(SEARCHED).decode("utf-8-sig", "replace")

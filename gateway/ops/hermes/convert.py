@@ -112,7 +112,7 @@ class Converter:
         written = (record.prompt or "").replace("\r\n", "\n").strip()
         prompt, job = self._redact(written), result.job
         if prompt.count("[redacted]") > written.count("[redacted]"):
-            result.notes.append("Its prompt held a secret, which is masked. Put it in .env, and pass it with --env.")
+            result.obstacles.append("Its prompt held a secret, which is masked. Reword it, or pass the value by --env.")
         if risk := None if job.no_agent else scan_prompt(prompt):
             result.notes.append(f'Its prompt looks like {risk.kind}: "{risk.match}". It is allowed as it stands.')
         given = self._redact(str(record.name or "")).strip() or prompt[:40] or job.script or next(iter(job.skills), "")

@@ -12,6 +12,7 @@ from cron.errors import BadInput
 from cron.ids import long_id
 from cron.job import Job, JobState
 from cron.run import IMPORTED, Run
+from cron.schedule import Interval
 from cron.zones import find_zone
 from gateway.agent.models import BUILT_IN
 from gateway.commands.context import Actor, Context
@@ -104,6 +105,8 @@ def _is_here(tx: Tx, job_id: str) -> bool:
 
 def _as_it_arrives(converted: Converted, activate: bool, furnished: Furnished) -> Job:
     job = converted.job
+    if isinstance(job.when, Interval) and (converted.obstacles or not activate):
+        job = replace(job, beat=job.next_run_at)
     if converted.obstacles:
         return job.paused(" ".join(converted.obstacles))
     if job.paused_reason:
@@ -112,7 +115,7 @@ def _as_it_arrives(converted: Converted, activate: bool, furnished: Furnished) -
 
 
 def _arrival(job: Job, converted: Converted, now: datetime) -> Arrival:
-    time = job.when.next_after(now, job.timezone) if job.state == "paused" else job.next_run_at
+    time = job.first_slot(now) if job.state == "paused" else job.next_run_at
     time = time and time.astimezone(ZoneInfo(job.timezone)).replace(microsecond=0)
     return Arrival(job.id, job.name, job.state, job.timezone, time, converted.obstacles, converted.notes)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -15,6 +16,8 @@ from cron.zones import find_zone
 from gateway.ops.hermes.source import Record, Repeat, When
 
 WAITING = "Imported from Hermes. Resume it once Hermes no longer runs it."
+# A stepped day beside a weekday, or the reverse, must both match here; and a weekday's "1/2" goes on to Sunday.
+_READ_OTHERWISE = re.compile(r"\S+ +\S+ +(?:\*/\S+ +\S+ +[^*?]\S*|[^*?]\S* +\S+ +\*/\S+|\S+ +\S+ +\w+/\d+)")
 
 
 def instant(text: str | None, zone: str) -> datetime | None:
@@ -49,6 +52,8 @@ def timed(job: Job, record: Record, now: datetime, obstacles: list[str], notes: 
         notes.append("Its one time has passed. If it arrives paused, it needs a new --schedule.")
     if isinstance(when, Cron) and kept and when.next_after(kept - timedelta(seconds=1), job.timezone) != kept:
         notes.append(f"Hermes would next run it at {clock.local(kept, job.timezone)}, not a time of its schedule here.")
+    elif isinstance(when, Cron) and _READ_OTHERWISE.fullmatch(text):
+        notes.append("Its days are read as Debian's cron reads them, and Hermes may differ. Check `cron next`.")
     if state == "paused" or record.enabled is False:
         return job.paused(f"It was paused in Hermes. {record.paused_reason or ''}".strip())
     return replace(job, next_run_at=kept or (when.at if isinstance(when, Once) else when.next_after(now, job.timezone)))
