@@ -152,7 +152,9 @@ def read_expression(text: str) -> Expression:
         raise BadInput(f"The short forms are {', '.join(_ALIASES)}.{did_you_mean(text, _ALIASES)}")
     fields = _ALIASES.get(text, text).split()
     if len(fields) != 5:
-        ambiguous = ' A sixth could be seconds or a year; for seconds, write "every 30s".' * (len(fields) == 6)
+        sixth = len(fields) == 6 and "=" not in fields[0] and not re.search(r"^[/~]|\.", fields[5])
+        ambiguous = ' A sixth could be seconds or a year; for seconds, write "every 30s".' * sixth
+        ambiguous = ambiguous or " Give a zone as --tz, and a command as --script." * (len(fields) > 5)
         raise BadInput(
             f"A cron expression has five fields (minute, hour, day, month, weekday), not {len(fields)}.{ambiguous}"
         )

@@ -1,6 +1,7 @@
 """The command line: parse, call a command, render."""
 
 import gc
+import io
 import os
 import sys
 
@@ -45,8 +46,10 @@ def tickpost() -> None:
 
 def main(args: list[str] | None = None) -> None:
     gc.set_threshold(20_000)  # start-up makes many objects, and no garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
-        tickpost.main(args, prog_name="tickpost")
+        tickpost.main(args, prog_name="tickpost", color=False if os.environ.get("NO_COLOR") else None)
     except Problem as problem:
         _fail(str(problem), 2 if isinstance(problem, BadInput) else 1)
     except Exception as error:

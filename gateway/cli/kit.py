@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from adapters.colours import without_colours
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -61,7 +63,7 @@ def example(*commands: str) -> str:
 
 def printable(text: str) -> str:
     """Nothing that a script or a person wrote can steer the terminal."""
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+    return _CONTROL.sub("\ufffd", without_colours(text).replace("\r\n", "\n"))
 
 
 def say(text: str = "") -> None:

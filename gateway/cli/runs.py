@@ -1,5 +1,6 @@
 """`cron run`, `runs`, `output`, `cancel` and `tick`."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -164,7 +165,7 @@ def output(job: str, run_id: str | None, transcript: bool, as_json: bool) -> Non
     if transcript:
         say(f"Tool calls:\n{transcript_text(found.transcript) or 'none'}\n\nOutput:")
     if text := (found.output or "").rstrip("\n"):
-        click.echo(printable(text) if sys.stdout.isatty() else text, color=True)
+        click.echo(printable(text) if os.isatty(1) else text, color=True)
     if found.status != "completed":
         warn(f"This run's status is {found.status}. {found.error or ''}")
     elif found.silent:

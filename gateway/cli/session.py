@@ -100,12 +100,17 @@ def _tell(warnings: list[str]) -> None:
 
 
 def _complete_job(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    import shlex
+
     from cron.errors import Problem
     from gateway.store import jobs
 
     with contextlib.suppress(Problem):
         found = Session().read(lambda ctx: jobs.listing(ctx.tx, search=typed, limit=200, damaged=[]))
-        return [name for job in found for name in (job.name, job.id)[: 1 + bool(typed)] if name.startswith(typed)]
+        names = [name for job in found for name in (job.name, job.id)[: 1 + bool(typed)]]
+        # Of the shells, only bash puts a completion in as it stands.
+        quote = shlex.quote if os.environ.get("_TICKPOST_COMPLETE", "").startswith("bash") else str
+        return [quote(name) for name in names if name.lower().startswith(typed.lower())]
     return []
 
 

@@ -14,6 +14,7 @@ from gateway.delivery.directory import Directory, UnknownName
 from gateway.delivery.keys import once
 from gateway.delivery.outbox import Letterhead
 from gateway.delivery.targets import parse_target, tidy_targets
+from gateway.home import CHAT_PLATFORMS
 from gateway.store import deliveries, lanes
 from gateway.store.deliveries import Attempt, Delivery, Status
 from gateway.store.tx import instant
@@ -148,7 +149,7 @@ def _prospect(ctx: Context, delivery: Delivery) -> tuple[datetime | None, str | 
     if delivery.status != "pending":
         return None, None
     name = parse_target(delivery.target).platform
-    if name in ("slack", "telegram") and name not in Directory(ctx.tx, ctx.home).platforms:
+    if name in CHAT_PLATFORMS and name not in Directory(ctx.tx, ctx.home).platforms:
         return None, f"{name.title()} is off: {name.upper()}_BOT_TOKEN is not set."
     if stale := Directory(ctx.tx, ctx.home).unserved(delivery.target):
         return None, stale

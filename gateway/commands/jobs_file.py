@@ -26,6 +26,7 @@ from gateway.commands.vetting import vet
 from gateway.config import read_toml
 from gateway.delivery.directory import UnknownName
 from gateway.delivery.targets import tidy_targets
+from gateway.home import CHAT_PLATFORMS
 from gateway.store import jobs
 
 Entry = dict[str, Any]  # one [[jobs]] table
@@ -164,8 +165,8 @@ def _checked(table: Entry, number: int) -> Entry:
             raise BadInput(f"{cause.replace(' | null', '')}.", key.rstrip("`")) from error
         for key, form, like in (
             ("id", JOB_ID, "12caf22513fc"),
-            ("owner", r"(slack|telegram):\w+", "telegram:1001"),
-            ("origin", r"(slack|telegram):[\w.:-]+", "slack:C0123456789"),
+            ("owner", rf"({'|'.join(CHAT_PLATFORMS)}):\w+", "telegram:1001"),
+            ("origin", rf"({'|'.join(CHAT_PLATFORMS)}):[\w.:-]+", "slack:C0123456789"),
         ):
             if key in entry and not (isinstance(entry[key], str) and re.fullmatch(form, entry[key], re.ASCII)):
                 raise BadInput(f'Write it like "{like}", or leave it out.', key)

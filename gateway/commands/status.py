@@ -51,8 +51,14 @@ def is_ticking(tx: Tx) -> bool:
     return any(_ticks(each, tx.now) for each in gateways.living(tx))
 
 
+def is_stalled(tx: Tx) -> bool:
+    return not is_ticking(tx) and any(each.resident and each.last_tick_at for each in gateways.living(tx))
+
+
 def warn_if_no_gateway(ctx: Context) -> None:
-    if not is_ticking(ctx.tx):
+    if is_stalled(ctx.tx):
+        ctx.warnings.append("The gateway has stalled, so nothing runs by itself. `tickpost doctor` says more.")
+    elif not is_ticking(ctx.tx):
         ctx.warnings.append("No gateway is running, so nothing runs by itself. `tickpost gateway` starts one.")
 
 

@@ -12,7 +12,7 @@ from cron.job import Job
 from cron.run import IMPORTED, Run
 from gateway.commands import deliveries
 from gateway.commands.context import Context
-from gateway.commands.status import is_ticking
+from gateway.commands.status import is_stalled, is_ticking
 from gateway.commands.views import DeliveryView, job_view, run_views, worst
 from gateway.runs.alerts import handle_of
 from gateway.store import jobs, runs
@@ -70,6 +70,7 @@ def why(ctx: Context, handle: str) -> Why:
     elif not is_ticking(ctx.tx) and (job.state == "scheduled" or code in ("running", "delivery_pending")):
         code, headline = "gateway_down", "No gateway is ticking, so nothing runs and nothing is sent."
         advice = "tickpost gateway (or `tickpost gateway install`, to keep one running)"
+        advice = "one is there but has stalled: tickpost gateway restart" if is_stalled(ctx.tx) else advice
     explanation = "\n".join([headline, *(f"• {step}" for step in steps), *([f"Next: {advice}"] if advice else [])])
     return Why(code, explanation, headline, steps, advice)
 
@@ -80,7 +81,7 @@ def _way_to_resume(ctx: Context, job: Job) -> str:
         job.scheduled(ctx.tx.now)
     except BadInput as error:
         return f"give it a new --{error.field} with tickpost cron edit {handle_of(job)}, then {resume}"
-    return resume
+    return f"see to what paused it, then {resume}" if job.paused_reason else resume
 
 
 def _stuck_report(ctx: Context, job: Job) -> DeliveryView | None:
@@ -119,6 +120,9 @@ def _judge_delivery(job: Job, run: Run, delivery: DeliveryView | None) -> Verdic
             f"{name} ran, and had nothing to report.",
             f"to see what it printed, tickpost cron output {handle}",
         )
+    if delivery is None and job.deliver != ("local",):
+        advice = f"to send a report there now, tickpost cron run {handle}"
+        return "delivered", f"{name} ran before it had a target, so its result is in its audit file alone.", advice
     if delivery is None:
         advice = f"to read it, tickpost cron output {handle}; to have it sent, give the job a --deliver"
         return "delivered", f"{name} ran. It has no target, so its result is in its audit file alone.", advice
@@ -188,12 +192,18 @@ def _delivery_step(ctx: Context, job: Job, delivery: DeliveryView) -> str:
 
 
 def _next_step(ctx: Context, job: Job) -> list[str]:
-    if job.next_run_at:
-        overdue = job.next_run_at + job.delay_of(job.next_run_at) < ctx.tx.now
-        return [f"{'Overdue since' if overdue else 'Next due'} {_at(ctx, job, job.next_run_at)}."]
+    if due := job.due_at:
+        jitter = ", with its jitter" if job.jitter else ""
+        return [f"{'Overdue since' if due < ctx.tx.now else 'Next due'} {_at(ctx, job, due)}{jitter}."]
     if job.state == "paused":
         return [f"Paused: {job.paused_reason}" if job.paused_reason else "Paused, so no slot comes."]
     if job.state == "completed":
         return ["Its schedule has ended, so no slot comes."]
     upstream = jobs.get(ctx.tx, job.after) if job.after else None
-    return [f"It runs when {upstream.name} has something to report." if upstream else "It runs only when asked to."]
+    if upstream is None:
+        return ["It runs only when asked to."]
+    steps = [f"It runs when {upstream.name} has something to report."]
+    if (last := runs.latest(ctx.tx, upstream.id, brief=True)) and (last.silent or last.status != "completed"):
+        fate = "silent" if last.silent else last.status
+        steps.append(f"The latest run of {upstream.name}, {_at(ctx, job, last.created_at)}: {fate}.")
+    return steps

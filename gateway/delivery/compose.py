@@ -16,7 +16,7 @@ MAX_FILES = 10
 MAX_FILE_BYTES = 50_000_000  # in all; Telegram takes no larger file
 
 _MEDIA = re.compile(r"^[ \t]*`?MEDIA:[ \t]*(\S[^\r\n]*)(?:\r?\n|\Z)", re.MULTILINE)
-_LIKE_A_PATH = re.compile(r"[/~.].*|\S*/\S*|.*\S\.[A-Za-z]\w{0,4}")
+_LIKE_A_PATH = re.compile(r"(?:~|\.\.?)?/.*|\S+\.[A-Za-z]\w{0,4}")
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from adapters.contract import Target
 from cron.errors import BadInput, did_you_mean
+from gateway.home import CHAT_PLATFORMS
 
 MAX_TARGETS = 50
 
-_ALONE = ("local", "origin", "slack", "telegram", "all")
+_ALONE = ("local", "origin", *CHAT_PLATFORMS, "all")
 _FORMS = "local, local:DIR, origin, slack, slack:#name, slack:CHANNEL, telegram, telegram:CHAT, all, webhook:NAME"
 
 

@@ -14,7 +14,7 @@ from gateway.delivery.names import write_with_names
 from gateway.delivery.outlet import Author, send_aside
 from gateway.delivery.senders import Senders
 from gateway.delivery.targets import tidy_targets
-from gateway.home import Home
+from gateway.home import CHAT_PLATFORMS, Home
 from gateway.store import runs
 from gateway.store.deliveries import Delivery
 from gateway.store.service import Store
@@ -63,7 +63,7 @@ def send_message_tool(mailbox: Mailbox, *, knows_silence: bool) -> Tool:
             raise BadInput("target and message must be text.")
         return " ".join(_receipt(each, knows_silence) for each in await mailbox.send(to, text, markdown=True))
 
-    names = ", ".join(dict.fromkeys(["origin", "slack", "telegram", *mailbox.author.also]))
+    names = ", ".join(dict.fromkeys(["origin", *CHAT_PLATFORMS, *mailbox.author.also]))
     parameters = {
         "type": "object",
         "properties": {"target": {"type": "string", "description": names}, "message": {"type": "string"}},

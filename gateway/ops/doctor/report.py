@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from adapters.inbound import PlatformError
 from cron.errors import Problem
+from gateway.home import CHAT_PLATFORMS
 
 Level = Literal["ok", "hint", "finding"]
 
-AREAS = ("home", "settings", "store", "gateway", "slack", "telegram", "web", "model", "jobs", "targets", "outbox")
+AREAS = ("home", "settings", "store", "gateway", *CHAT_PLATFORMS, "web", "model", "jobs", "targets", "outbox")
 
 
 class Note(Struct, frozen=True):

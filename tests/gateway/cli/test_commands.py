@@ -149,6 +149,8 @@ def test_the_shell_completes_commands_and_job_names(site):
 
     assert completed("tickpost cron pa") == ["plain,pause"]
     assert completed("tickpost cron why di") == ["plain,disk-watch"]
+    site.script_job("true", name="my job")
+    assert " ".join(completed("tickpost cron why M")) == "plain,'my job'"
 
 
 def test_quick_commands_load_nothing_heavy(site):

@@ -64,7 +64,7 @@ def test_secrets_are_masked(draft):
 
 def test_a_line_of_prose_that_starts_like_an_attachment_stays_text(site, draft):
     (site.root / "read me").write_text("1")
-    prose = "MEDIA: 42 GB free\nMEDIA: coverage was good.\nMEDIA: 4.2\n"
+    prose = "MEDIA: 42 GB free\nMEDIA: coverage was good.\nMEDIA: 4.2\nMEDIA: ~40 on bbc.com\nMEDIA: 3/4\n"
     made = draft(f"{prose}MEDIA: read me\nMEDIA: gone.png")
     assert (made.text, made.files) == (prose, (("read me", b"1"),))
     assert made.left_out.startswith("gone.png was not attached")

@@ -346,3 +346,10 @@ def test_a_run_without_only_on_change_forgets_what_was_last_reported(site, steps
     assert site.read(lambda ctx: ctx.job(job.id)).fingerprint == "of A"
     steps.run(job, output="B")
     assert site.read(lambda ctx: ctx.job(job.id)).fingerprint is None
+
+
+def test_why_tells_of_the_failure_that_keeps_a_follower_waiting(site, steps):
+    follower = site.script_job("true", after=(source := site.script_job("true", name="up")).id)
+    steps.run(source, "failed", error="broken")
+    step = site.read(lambda ctx: why(ctx, follower.id)).steps[-1]
+    assert step.startswith("The latest run of up") and step.endswith("failed.")
