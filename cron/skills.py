@@ -19,7 +19,7 @@ _CONTEXT_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
 _NOT_CONTENT = ("node_modules", "__pycache__")
 _DEEPEST = 4
 # Not YAML, but other programs take them: "description: Use when: …" and "argument-hint: [number] [priority]".
-_LOOSE_VALUE = re.compile(r"^([\w-]+): +(\w[^\n#]*: [^\n]*|\[[^\n\[\]]*\] +\[[^\n]*)$(?!\n[ \t]+\S)", re.MULTILINE)
+_LOOSE_VALUE = re.compile(r"^([\w-]+): +((?>\w[^\n#]*: |\[[^\n\[\]]*\] +\[).*+)(?!\n[ \t]+\S)", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
