@@ -65,6 +65,7 @@ def chat(hermes: Hermes | None) -> Iterator[Figure]:
             yield Figure(f"A {name} command while 200 conversations wait, p50", percentile(waits, 50), "ms")
             yield Figure("  p99", percentile(waits, 99), "ms", at_most=50)
         slow.release.set()
+        until(lambda: len(site.telegram.saying("At last.")) == CONVERSATIONS, 120)
 
 
 def _connected(site: Site) -> int:
