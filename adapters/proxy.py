@@ -4,7 +4,10 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 
+def is_direct(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return host in ("localhost", "127.0.0.1", "::1") or bool(proxy_bypass(host))
+
+
 def proxy_for(url: str) -> str | None:
-    address = urlsplit(url)
-    host = address.hostname or ""
-    return None if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host) else getproxies().get(address.scheme)
+    return None if is_direct(url) else getproxies().get(urlsplit(url).scheme)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NoReturn
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
@@ -14,6 +12,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.contract import Rejected, Transient, Uncertain
+from adapters.proxy import is_direct
 from adapters.slack.failures import Failure, classify
 
 Json = dict[str, Any]
@@ -52,8 +51,7 @@ class Api:
         # The SDK's default handler sends a post again after a dropped connection.
         self._client = AsyncWebClient(token, base_url, retry_handlers=[], logger=SDK_LOG)
         # The SDK reads HTTPS_PROXY, but not NO_PROXY.
-        host = urlsplit(base_url).hostname or ""
-        if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass_environment(host):
+        if is_direct(base_url):
             self._client.proxy = None
 
     @cached_property

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from cron.errors import BadInput, Forbidden, NotFound, did_you_mean
 from cron.job import Job
+from gateway.access import role_of
 from gateway.home import Home
 from gateway.store import jobs
 from gateway.store.people import Role
@@ -53,6 +54,10 @@ class Context(Struct, frozen=True):
         """For anything that changes jobs: a job that could would be able to multiply without limit."""
         if self.actor.in_run:
             raise Forbidden("Jobs cannot be changed from inside a run. Do it from your own shell, or from chat.")
+
+    def require_owner(self, job: Job) -> None:
+        if role_of(self.tx, self.home, job.owner) is None:
+            raise Forbidden(f"The job's owner, {job.owner}, no longer has access, so it cannot run.")
 
     def job(self, handle: str, *, lock: bool = False) -> Job:
         """By id or name. Somebody else's job is not found, so that its name stays theirs."""

@@ -4,10 +4,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from cron.errors import Forbidden, NotFound, Problem
+from cron.errors import NotFound, Problem
 from cron.ids import long_id
 from cron.run import Outcome, Run, RunStatus
-from gateway.access import role_of
 from gateway.commands.context import Context, page, storable
 from gateway.commands.views import RunView, run_views
 from gateway.store import jobs, runs
@@ -23,8 +22,7 @@ def start(ctx: Context, handle: str) -> RunView:
     """Queues a manual run, which leaves the schedule and the repeat count alone."""
     ctx.require_person()
     job = ctx.job(handle, lock=True)
-    if role_of(ctx.tx, ctx.home, job.owner) is None:
-        raise Forbidden(f"The job's owner, {job.owner}, no longer has access, so it cannot run.")
+    ctx.require_owner(job)
     run = Run(id=long_id(), job_id=job.id, trigger="manual", pool=job.pool, created_at=ctx.tx.now)
     if not runs.add(ctx.tx, run):
         waiting = getattr(runs.open_run(ctx.tx, job.id), "status", None) == "claimed"

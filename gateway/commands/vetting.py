@@ -48,8 +48,8 @@ def vet(ctx: Context, job: Job, before: Job | None) -> Job:
 def check_rights(ctx: Context, job: Job, before: Job | None) -> None:
     """A job has its owner's rights, whoever edits it."""
     role, limits = role_of(ctx.tx, ctx.home, job.owner), ctx.home.settings.chat
-    if role is None and job.state == "scheduled":
-        raise Forbidden(f"The job's owner, {job.owner}, no longer has access, so it cannot run.")
+    if job.state == "scheduled":
+        ctx.require_owner(job)
     if role != "member":
         return
     if option := beyond_member(job):
